@@ -1,0 +1,1 @@
+"""One pydantic-ai capability for each thing that the agent can do."""
