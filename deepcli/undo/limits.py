@@ -1,0 +1,53 @@
+"""What undo leaves out, and how much it keeps."""
+
+import os
+from collections.abc import Container
+from pathlib import Path
+
+MB = 1024 * 1024
+MAX_FILE_BYTES = 25 * MB
+MAX_TREE_BYTES = 2048 * MB
+"""Of a project's present files. Those that a snapshot meets after this much are left out."""
+MAX_HISTORY_BYTES = 1024 * MB
+"""Of a project's earlier versions, compressed. The oldest go first."""
+MAX_STORE_BYTES = 8192 * MB
+"""Of all projects together. Those unused for longest go first."""
+MAX_AGE_DAYS = 30
+
+_REBUILDABLE_NAMES = frozenset(
+    {
+        *("node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache"),
+        *(".venv", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".nox"),
+        *(".cache", ".gradle", ".dart_tool", ".zig-cache", ".stack-work"),
+    }
+)
+_REBUILDABLE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+
+def is_rebuildable(name: str, children: Container[str] = ()) -> bool:
+    """Whether a folder holds dependencies or a cache, by its name or by a file that its maker puts in it."""
+    return name in _REBUILDABLE_NAMES or any(mark in children for mark in _REBUILDABLE_MARKS)
+
+
+def is_too_broad(root: Path) -> bool:
+    """The home folder, and all above it, are never snapshotted whole."""
+    return Path.home().resolve().is_relative_to(root.resolve())
+
+
+def holds_large_file(path: Path) -> bool:
+    """Whether `path` is a file too large to keep, or a folder with one, dependency and cache folders aside."""
+    if path.is_symlink() or not path.is_dir():
+        return _is_large(path)
+    for folder, folders, files in os.walk(path):
+        if is_rebuildable(os.path.basename(folder), files):
+            folders.clear()
+        elif any(_is_large(os.path.join(folder, name)) for name in files):
+            return True
+    return False
+
+
+def _is_large(path: Path | str) -> bool:
+    try:
+        return os.lstat(path).st_size > MAX_FILE_BYTES
+    except OSError:
+        return False
