@@ -1,0 +1,71 @@
+"""Builds pydantic-ai's model for a full name, and turns its complaints into advice for users of the command."""
+
+import os
+import re
+from typing import Any
+
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+
+from deepcli.app.config import Config
+from deepcli.app.keys import find_key, stored_key
+from deepcli.app.models import base_url_of
+from deepcli.app.providers import SERVICES, provider_of, variables_of
+from deepcli.errors import UsageError
+from deepcli.text import did_you_mean
+
+
+def connect(name: str, config: Config) -> Model:
+    prefix, _, model = name.partition(":")
+    if not model.strip():
+        hint = f"{prefix}:{SERVICES[prefix].default_model}" if prefix in SERVICES else f"openai:{prefix}"
+        raise UsageError(f"A model is written provider:name, such as {hint}, and {name!r} is not.")
+    try:
+        if prefix in config.providers:
+            return _compatible(prefix, model, config)
+        return infer_model(name, lambda prefix: _provider(prefix, config))
+    except ImportError as error:
+        extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
+        raise UsageError(f"{name} needs a package. {install_advice(extra[0]) if extra else error}") from None
+    except UserError as error:
+        # The library's advice goes on to speak of Python arguments.
+        wanted = re.search(r"Set the `(\w+)` environment variable", str(error))
+        raise _missing_key(prefix, wanted[1]) if wanted else UsageError(f"{name}: {error}") from None
+
+
+def install_advice(package: str) -> str:
+    return f"Add it with `pip install '{package}'`, or for a uv tool, `uv tool install deepcli --with '{package}'`."
+
+
+def _provider(prefix: str, config: Config) -> Provider[Any]:
+    try:
+        provider_class: Any = infer_provider_class(prefix)
+    except ValueError:
+        hint = did_you_mean(prefix, [*config.providers, *SERVICES, "openai-chat", "ollama", "local"])
+        raise UsageError(f"Unknown provider {prefix}.{hint} Add your own under [providers.{prefix}].") from None
+    if prefix == "ollama":
+        return provider_class(base_url=base_url_of(prefix, config))
+    variables = variables_of(provider_of(prefix), config)
+    if not any(map(os.environ.get, variables)):
+        if key := stored_key(variables[0]):
+            return provider_class(api_key=key)
+        if os.environ.get(variables[0]) == "":
+            raise _missing_key(prefix, variables[0])
+    return infer_provider(prefix)
+
+
+def _compatible(prefix: str, model: str, config: Config) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    server = config.providers[prefix]
+    key = server.api_key_env and find_key(server.api_key_env)
+    if server.api_key_env and not key:
+        raise _missing_key(prefix, server.api_key_env)
+    return OpenAIChatModel(model, provider=OpenAICompatibleProvider(prefix, base_url=server.base_url, api_key=key))
+
+
+def _missing_key(prefix: str, variable: str) -> UsageError:
+    login = f", or store a key with `deep login {provider_of(prefix)}`" if variable.endswith("KEY") else ""
+    return UsageError(f"{prefix} needs {variable}. Set that variable{login}.")

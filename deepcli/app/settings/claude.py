@@ -1,0 +1,127 @@
+"""Claude Code's files, read as they are. Unknown keys are ignored, and a broken entry is named and skipped."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+from deepcli.app.settings.schema import HOOK, HOOK_EVENTS, MCP_SERVER, TEXT, TEXTS, Key, Node, check
+from deepcli.app.settings.setting import Setting
+from deepcli.app.store import MAX_BYTES, read_text
+from deepcli.errors import UsageError
+
+MODES = {"plan": "plan", "default": "ask", "acceptEdits": "edit", "auto": "auto", "bypassPermissions": "auto"}
+LISTS = {name: f"permissions.{name}" for name in ("allow", "ask", "deny")} | {"additionalDirectories": "add_dirs"}
+
+
+class ClaudeFiles:
+    """Turns those files into settings, and gathers in `warnings` what had to be skipped."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self.warnings = warnings
+        self.switched_off: list[Any] = []
+
+    def of_user(self, root: Path) -> Iterator[Setting]:
+        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        yield from self._settings(Path(moved or Path.home() / ".claude") / "settings.json")
+        yield from self._server_file(Path.home() / ".mcp.json")
+        state_file = Path(moved or Path.home()) / ".claude.json"
+        state = self._optional(state_file, 50 * MAX_BYTES)
+        yield from self._servers(state, state_file)
+        yield from self._servers(_table(_table(state.get("projects")).get(str(root))), state_file)
+
+    def of_project(self, folder: Path) -> Iterator[Setting]:
+        yield from self._settings(folder / ".claude" / "settings.json")
+        yield from self._settings(folder / ".claude" / "settings.local.json")
+        yield from self._server_file(folder / ".mcp.json")
+
+    def _settings(self, path: Path) -> Iterator[Setting]:
+        text = read_text(path)
+        try:
+            document = _parse(text, path)
+        except UsageError as error:
+            if "deny" in text:
+                raise UsageError(f"{error} Its deny rules cannot be read, so deep does not start.") from None
+            self.warnings.append(f"{error} It was skipped.")
+            return
+        self.switched_off += _items(document.get("disabledMcpjsonServers"))
+        yield from self._permissions(document.get("permissions") or {}, path)
+        if not document.get("disableAllHooks"):
+            yield from self._hooks(document.get("hooks") or {}, path)
+
+    def _permissions(self, given: Any, path: Path) -> Iterator[Setting]:
+        permissions = _table(given)
+        if permissions is not given or not TEXTS.accepts(permissions.get("deny") or []):
+            raise UsageError(f"{path}: permissions must be an object, and permissions.deny {TEXTS.wanted}.")
+        for theirs, ours in LISTS.items():
+            for item in _items(permissions.get(theirs)):
+                if self._fits(item, Key(TEXT, ""), f"permissions.{theirs}", path):
+                    yield Setting(ours, item, str(path), adds=True)
+        if mode := MODES.get(str(permissions.get("defaultMode"))):
+            yield Setting("permission_mode", mode, str(path))
+
+    def _hooks(self, events: Any, path: Path) -> Iterator[Setting]:
+        for event, groups in _table(events).items():
+            for group in map(_table, _items(groups)):
+                for theirs in map(_table, _items(group.get("hooks")) or [{}]):
+                    kind = theirs.get("type", "command")
+                    if event not in HOOK_EVENTS or kind != "command":
+                        self.warnings.append(f"{path}: deep does not run {kind} hooks on {event}. It was skipped.")
+                        continue
+                    hook = _known(theirs | {"event": event, "matcher": group.get("matcher")}, HOOK)
+                    if self._fits(hook, HOOK, f"hooks.{event}", path):
+                        yield Setting("hooks", hook | {"claude_names": True}, str(path), adds=True)
+
+    def _server_file(self, path: Path) -> Iterator[Setting]:
+        servers = self._servers(self._optional(path), path)
+        return (server for server in servers if server.key.removeprefix("mcp.") not in self.switched_off)
+
+    def _servers(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:
+        for name, theirs in _table(document.get("mcpServers")).items():
+            server = _known(_table(theirs), MCP_SERVER)
+            if "oauth" in server:
+                server["oauth"] = server["oauth"] is not False
+            if self._fits(server, MCP_SERVER, f"mcpServers.{name}", path):
+                yield Setting(f"mcp.{name}", server, str(path))
+
+    def _optional(self, path: Path, limit: int = MAX_BYTES) -> dict[str, Any]:
+        """A file that holds no rules, so that deep can start without it."""
+        try:
+            return _parse(read_text(path, limit), path)
+        except UsageError as error:
+            self.warnings.append(f"{error} It was skipped.")
+            return {}
+
+    def _fits(self, value: Any, node: Node, name: str, path: Path) -> bool:
+        try:
+            check(value, node, name)
+        except UsageError as error:
+            self.warnings.append(f"{path}: {error} It was skipped.")
+            return False
+        return True
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(text.rstrip() or "{}")
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{path}: not valid JSON.") from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{path}, line 1: not a JSON object.")
+    return cast(dict[str, Any], document)
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return cast(dict[str, Any], value) if isinstance(value, dict) else {}
+
+
+def _items(value: Any) -> list[Any]:
+    """A list as it is, and a lone value as a list of one."""
+    return cast(list[Any], value) if isinstance(value, list) else [value] if value else []
+
+
+def _known(table: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: table[key] for key in keys if table.get(key) is not None}

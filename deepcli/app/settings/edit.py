@@ -1,0 +1,74 @@
+"""Changing settings on disk, safely beside other writers."""
+
+import codecs
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from deepcli.app.config import Config
+from deepcli.app.settings.schema import VERSION, check, node_at
+from deepcli.app.settings.sources import RULES, parse_toml
+from deepcli.app.store import read_text, replace, writing
+
+RuleList = Literal["allow", "ask", "deny"]
+
+
+def set_value(file: Path, key: Sequence[str], value: Any) -> None:
+    """Set a key such as `["mcp", "git"]` in a `config.toml`, or with `None` remove it. Comments and layout stay."""
+    if value is not None:
+        check(value, node_at(key), ".".join(key))
+    with writing(file):
+        text = read_text(file)
+        values = parse_toml(text, file)
+        if text.strip():
+            import tomlkit
+
+            document = tomlkit.parse(text)
+            _put(document, key, value)
+            text = tomlkit.dumps(document)
+        else:
+            import tomli_w
+
+            values["version"] = VERSION
+            _put(values, key, value)
+            text = tomli_w.dumps(values)
+        # Only the entry that was touched must be whole, so that a file with two mistakes can be mended key by key.
+        if len(key) > 2 and (entry := parse_toml(text, file).get(key[0], {}).get(key[1])) is not None:
+            check(entry, node_at(key[:2]), ".".join(key[:2]))
+        replace(file, _like(file, text), new_mode=0o644 if file.parent.name == ".deep" else 0o600)
+
+
+def _put(table: Any, key: Sequence[str], value: Any) -> None:
+    name, *rest = key
+    if rest and isinstance(table.get(name), dict):
+        _put(table[name], rest, value)
+    elif value is not None:
+        for inner in reversed(rest):
+            value = {inner: value}
+        table[name] = value
+    elif not rest:
+        table.pop(name, None)
+
+
+def _like(file: Path, text: str) -> bytes:
+    """`text` in UTF-8, with the line ends and the BOM that `file` has."""
+    before = file.read_bytes() if file.exists() else b""
+    text = text.replace("\n", "\r\n") if b"\r" in before else text
+    return text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
+
+
+def store_rule(config: Config, list_name: RuleList, rule: str) -> None:
+    """Keep a rule for this project, with the user and not in the repository."""
+    with RULES.edit() as projects:
+        rules = projects.setdefault(str(config.root), {}).setdefault(list_name, [])
+        if rule not in rules:
+            rules.append(rule)
+
+
+def remove_rule(config: Config, list_name: RuleList, rule: str) -> bool:
+    """Forget a rule that `store_rule` kept. False if it is not one of those."""
+    with RULES.edit() as projects:
+        rules = projects.get(str(config.root), {}).get(list_name, [])
+        if stored := rule in rules:
+            rules.remove(rule)
+    return stored
