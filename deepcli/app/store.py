@@ -16,7 +16,7 @@ STORE_VERSION = 1
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A file's text, which is empty if there is no such file. One that cannot be read may hold a deny rule: it raises."""
+    """The text of a file, empty if there is none. One that cannot be read may hold a deny rule, so that raises."""
     if not os.path.lexists(path):
         return ""
     try:

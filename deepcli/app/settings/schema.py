@@ -87,10 +87,10 @@ PROVIDER: Table = {
     "api_key_env": Key(TEXT, "The variable that holds its key."),
 }
 PRICE: Table = {
-    "input_mtok": Key(AMOUNT, "Dollars for a million input tokens of the model NAME.", required=True),
-    "output_mtok": Key(AMOUNT, "The same for output tokens.", required=True),
-    "cache_read_mtok": Key(AMOUNT, "The same for tokens read from the cache."),
-    "cache_write_mtok": Key(AMOUNT, "The same for tokens written to the cache."),
+    "input_per_mtok": Key(AMOUNT, "Dollars for a million input tokens of the model NAME.", required=True),
+    "output_per_mtok": Key(AMOUNT, "The same for output tokens.", required=True),
+    "cache_read_per_mtok": Key(AMOUNT, "The same for tokens read from the cache."),
+    "cache_write_per_mtok": Key(AMOUNT, "The same for tokens written to the cache."),
 }
 SCHEMA: Table = {
     "version": Key(COUNT, "The version of this format."),
