@@ -1,0 +1,91 @@
+"""What stands in for dropped messages: a summary, and all that must not depend on how good the summary is."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic_ai.messages import (
+    CompactionPart,
+    ModelMessage,
+    ModelRequest,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from deepcli.events import Todo
+from deepcli.features.context.archive import SEARCH
+from deepcli.features.context.transcript import clip, fit
+from deepcli.features.tokens import prompt_texts, text_of, text_tokens
+
+LASTING_TOOLS = ("load_skill", "exit_plan_mode", "ask_user")
+"""Their results are instructions, or the user's own answers."""
+_FORMAT = "deep_digest_1"
+_GO_ON = (
+    f"Earlier messages were dropped to save context; load `{SEARCH}` to look up their details. "
+    "What the user said in them follows word for word, oldest first. Go on from where the work stands."
+)
+
+
+@dataclass
+class Digest:
+    """It is stored in the history that it opens, so it survives a resume, a rewind and the next compaction."""
+
+    summary: str = ""
+    system: list[SystemPromptPart] = field(default_factory=list[SystemPromptPart])
+    words: list[str] = field(default_factory=list[str])
+    sections: dict[str, str] = field(default_factory=dict[str, str])
+    """The plan, skills and answers, by heading."""
+    changed: list[str] = field(default_factory=list[str])
+
+    @classmethod
+    def of(cls, dropped: Iterable[ModelMessage]) -> Self:
+        digest, calls = cls(), dict[str, ToolCallPart]()
+        for part in (part for message in dropped for part in message.parts):
+            match part:
+                case CompactionPart():
+                    stored = (part.metadata or {}).get(_FORMAT) or {"summary": part.content or ""}
+                    digest.summary = stored["summary"]
+                    digest.sections |= stored.get("sections", {})
+                    digest.changed += stored.get("changed", [])
+                case SystemPromptPart() if part.scope != "request":
+                    digest.system.append(part)
+                case UserPromptPart():
+                    digest.words += prompt_texts(part)
+                case ToolCallPart():
+                    calls[part.tool_call_id] = part
+                case ToolReturnPart(outcome="success") if part.tool_call_id in calls:
+                    digest._note(part.tool_name, calls[part.tool_call_id].args_as_dict(), text_of(part))
+                case _:
+                    pass
+        return digest
+
+    def _note(self, tool: str, args: dict[str, Any], result: str) -> None:
+        if tool == "load_skill":
+            self.sections[f"Loaded skill: {args.get('name')}"] = result
+        elif tool == "exit_plan_mode":
+            self.sections["The plan"] = f"{args.get('plan')}\n\n{result}"
+        elif tool == "ask_user":
+            self.sections[f"The user was asked: {args.get('question')}"] = result
+        elif tool in ("write_file", "edit_file"):
+            self.changed.append(str(args.get("path")))
+
+    def request(self, todos: Sequence[Todo], tokens: int) -> ModelRequest:
+        """The message that opens the compacted history. Within `tokens`, the user's words are the last to yield."""
+        changed = list(dict.fromkeys(self.changed))
+        lists = {
+            "Todos": "\n".join(f"- [{todo.status}] {todo.content}" for todo in todos),
+            "Files changed so far": "\n".join(changed),
+        }
+        sections = [f"## {heading}\n{text}" for heading, text in (lists | self.sections).items() if text]
+        tokens -= text_tokens(_GO_ON)
+        words = fit(self.words, tokens * 4 // 5)
+        tokens -= sum(map(text_tokens, words))
+        sections = fit(sections, tokens * 4 // 5)
+        summary = clip(self.summary, tokens - sum(map(text_tokens, sections)))
+        stored = {"summary": summary, "sections": self.sections, "changed": changed}
+        part = CompactionPart("\n\n".join([summary, *sections, _GO_ON]).strip(), metadata={_FORMAT: stored})
+        spoken = [UserPromptPart(words)] if words else []
+        return ModelRequest([*self.system, part, *spoken], timestamp=datetime.now(UTC))
