@@ -29,6 +29,7 @@ class HookSettings:
     command: str
     matcher: str | None = None
     timeout: float = 60
+    background: bool = False
     claude_names: bool = False
     """It comes from Claude Code's settings, and sees that program's tool and argument names."""
 
@@ -41,6 +42,8 @@ class McpServer:
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict[str, str])
     oauth: bool = False
+    sse: bool = False
+    timeout: float = 60
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Config:
     max_turns: int | None = None
     context_window: int | None = None
     verify: str | None = None
+    search_url: str | None = None
     teams: bool = False
     share_claude_md: bool = False
     permissions: Rules = Rules()

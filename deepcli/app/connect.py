@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 from pydantic_ai.exceptions import UserError
@@ -9,9 +11,9 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from deepcli.app.config import Config
-from deepcli.app.keys import find_key, stored_key
-from deepcli.app.models import base_url_of
-from deepcli.app.providers import SERVICES, provider_of, variables_of
+from deepcli.app.keys import stored_key
+from deepcli.app.models import LOCAL_WINDOW, base_url_of
+from deepcli.app.providers import SERVICES, SUBSCRIPTION, key_for, provider_of, variables_of
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 
@@ -22,20 +24,25 @@ def connect(name: str, config: Config) -> Model:
         hint = f"{prefix}:{SERVICES[prefix].default_model}" if prefix in SERVICES else f"openai:{prefix}"
         raise UsageError(f"A model is written provider:name, such as {hint}, and {name!r} is not.")
     try:
-        if prefix in config.providers:
+        if prefix in config.providers and prefix != "ollama":
             return _compatible(prefix, model, config)
+        if prefix == "local":
+            from deepcli.app.llama import LocalModel
+
+            return LocalModel(model, config.cwd, config.context_window or LOCAL_WINDOW)
         return infer_model(name, lambda prefix: _provider(prefix, config))
     except ImportError as error:
         extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
-        raise UsageError(f"{name} needs a package. {install_advice(extra[0]) if extra else error}") from None
+        raise UsageError(f"{name} needs a package. {_install(extra[0]) if extra else error}") from None
     except UserError as error:
         # The library's advice goes on to speak of Python arguments.
         wanted = re.search(r"Set the `(\w+)` environment variable", str(error))
         raise _missing_key(prefix, wanted[1]) if wanted else UsageError(f"{name}: {error}") from None
 
 
-def install_advice(package: str) -> str:
-    return f"Add it with `pip install '{package}'`, or for a uv tool, `uv tool install deepcli --with '{package}'`."
+def _install(package: str) -> str:
+    installer = f"{sys.executable} -m pip install" if find_spec("pip") else f"uv pip install --python {sys.executable}"
+    return f"Add it with: {installer} '{package}'"
 
 
 def _provider(prefix: str, config: Config) -> Provider[Any]:
@@ -45,7 +52,11 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
         hint = did_you_mean(prefix, [*config.providers, *SERVICES, "openai-chat", "ollama", "local"])
         raise UsageError(f"Unknown provider {prefix}.{hint} Add your own under [providers.{prefix}].") from None
     if prefix == "ollama":
-        return provider_class(base_url=base_url_of(prefix, config))
+        return provider_class(base_url=base_url_of(prefix, config), api_key=key_for(prefix, config))
+    if prefix == SUBSCRIPTION:
+        from deepcli.app.subscription import subscription_provider
+
+        return subscription_provider()
     variables = variables_of(provider_of(prefix), config)
     if not any(map(os.environ.get, variables)):
         if key := stored_key(variables[0]):
@@ -60,7 +71,7 @@ def _compatible(prefix: str, model: str, config: Config) -> Model:
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
     server = config.providers[prefix]
-    key = server.api_key_env and find_key(server.api_key_env)
+    key = key_for(prefix, config)
     if server.api_key_env and not key:
         raise _missing_key(prefix, server.api_key_env)
     return OpenAIChatModel(model, provider=OpenAICompatibleProvider(prefix, base_url=server.base_url, api_key=key))

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from deepcli.app.config import Config
-from deepcli.app.keys import has_key
+from deepcli.app.keys import find_key, has_key
 
 SUBSCRIPTION = "openai-codex"
 CLAUDE_FAMILY = {"sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6", "haiku": "claude-haiku-5-5"}
@@ -46,6 +46,10 @@ def variables_of(provider: str, config: Config) -> tuple[str, ...]:
 
 def has_key_for(provider: str, config: Config) -> bool:
     return any(map(has_key, variables_of(provider, config)))
+
+
+def key_for(provider: str, config: Config) -> str | None:
+    return next(filter(None, map(find_key, variables_of(provider, config))), None)
 
 
 def user_has(model: str, user: Config) -> bool:

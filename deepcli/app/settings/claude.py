@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -69,7 +69,8 @@ class ClaudeFiles:
                     if event not in HOOK_EVENTS or kind != "command":
                         self.warnings.append(f"{path}: deep does not run {kind} hooks on {event}. It was skipped.")
                         continue
-                    hook = _known(theirs | {"event": event, "matcher": group.get("matcher")}, HOOK)
+                    renamed = {"event": event, "matcher": group.get("matcher"), "background": theirs.get("async")}
+                    hook = _known(theirs | renamed, HOOK)
                     if self._fits(hook, HOOK, f"hooks.{event}", path):
                         yield Setting("hooks", hook | {"claude_names": True}, str(path), adds=True)
 
@@ -79,7 +80,9 @@ class ClaudeFiles:
 
     def _servers(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:
         for name, theirs in _table(document.get("mcpServers")).items():
-            server = _known(_table(theirs), MCP_SERVER)
+            server = _known(_table(theirs), ("command", "args", "env", "url", "headers", "oauth"))
+            if _table(theirs).get("type") == "sse":
+                server["sse"] = True
             if "oauth" in server:
                 server["oauth"] = server["oauth"] is not False
             if self._fits(server, MCP_SERVER, f"mcpServers.{name}", path):
@@ -123,5 +126,5 @@ def _items(value: Any) -> list[Any]:
     return cast(list[Any], value) if isinstance(value, list) else [value] if value else []
 
 
-def _known(table: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+def _known(table: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     return {key: table[key] for key in keys if table.get(key) is not None}

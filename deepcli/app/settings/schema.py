@@ -14,11 +14,14 @@ HOOK_EVENTS = (
     "PreToolUse",
     "PostToolUse",
     "PostToolUseFailure",
+    "PermissionRequest",
     "UserPromptSubmit",
+    "Notification",
     "Stop",
     "SubagentStart",
     "SubagentStop",
     "PreCompact",
+    "PostCompact",
     "SessionStart",
     "SessionEnd",
 )
@@ -73,6 +76,7 @@ HOOK: Table = {
     "command": Key(TEXT, "A shell command. It reads the event as JSON on standard input.", required=True),
     "matcher": Key(Kind("text", lambda value: type(value) is str), "A regular expression for the tool's name."),
     "timeout": Key(SECONDS, "Seconds before it is ended; 60 by default."),
+    "background": Key(SWITCH, "Do not wait for it."),
 }
 MCP_SERVER: Table = {
     "command": Key(TEXT, "The program of a server that speaks on standard input and output."),
@@ -81,6 +85,8 @@ MCP_SERVER: Table = {
     "url": Key(ADDRESS, "The address of an HTTP server, in place of `command`."),
     "headers": Key(PAIRS, "Headers for that server."),
     "oauth": Key(SWITCH, "Sign in to that server in the browser."),
+    "sse": Key(SWITCH, "That server uses the older SSE transport."),
+    "timeout": Key(SECONDS, "Seconds that one call may take; 60 by default."),
 }
 PROVIDER: Table = {
     "base_url": Key(ADDRESS, "An OpenAI-compatible server, for `--model NAME:MODEL`.", required=True),
@@ -104,6 +110,7 @@ SCHEMA: Table = {
     "max_turns": Key(COUNT, "Stop after this many requests of the main agent."),
     "context_window": Key(COUNT, "The model's window in tokens, where it is not known or should be smaller."),
     "verify": Key(TEXT, "A command that must pass before a turn that changed files may end."),
+    "search_url": Key(ADDRESS, "The address of a web search, with `{query}` in it."),
     "teams": Key(SWITCH, "Let the agent form teams of subagents."),
     "share_claude_md": Key(SWITCH, "Show `CLAUDE.md` to subagents too."),
     "permissions": {

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from deepcli.app.settings.schema import SCHEMA, TEXTS, Entries, Key, Table
 
@@ -17,6 +17,14 @@ class Setting(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.key} {'+=' if self.adds else '='} {json.dumps(self.value, ensure_ascii=False)}"
+
+    def masked(self) -> "Setting":
+        """Without the values of an MCP server's variables and headers, which are often tokens."""
+        if not self.key.startswith("mcp.") or not isinstance(self.value, dict):
+            return self
+        server = cast(dict[str, Any], self.value)
+        hidden = {name: dict.fromkeys(server[name], "…") for name in ("env", "headers") if name in server}
+        return self._replace(value=server | hidden)
 
 
 def flatten(values: dict[str, Any], source: str, table: Table = SCHEMA, prefix: str = "") -> Iterator[Setting]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from deepcli.app.config import Config
 from deepcli.app.settings.schema import SCHEMA, TEXTS, VERSION, all_keys, check, from_text
 from deepcli.app.settings.setting import Setting, flatten
 from deepcli.app.store import Store, read_text
@@ -43,6 +44,11 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
     if type(version := values.get("version")) is int and version > VERSION:
         raise UsageError(f"{path} has format version {version}, and this deep reads {VERSION}. Upgrade deep.")
     return values
+
+
+def defaults() -> list[Setting]:
+    values = {name: getattr(Config, name) for name in ("permission_mode", "teams", "share_claude_md")}
+    return list(flatten(values | {"sandbox": {"enabled": Config.sandbox.enabled}}, "default"))
 
 
 def from_file(path: Path) -> Iterator[Setting]:

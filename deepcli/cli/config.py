@@ -1,0 +1,72 @@
+"""`deep config show|get|set|unset`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+from deepcli.app.settings import Loaded, load, project_file, set_value, user_file
+from deepcli.app.settings.notation import parse_key, parse_value
+from deepcli.app.settings.setting import Setting, in_effect, nest
+from deepcli.app.settings.sources import defaults, find_root
+from deepcli.text import spelled_out
+from deepcli.ui.dialog import say, warn
+
+app = typer.Typer(help="Show and change settings.", no_args_is_help=True)
+
+KeyName = Annotated[str, typer.Argument(metavar="KEY", help="Dotted, such as model or permissions.deny.")]
+InProject = Annotated[bool, typer.Option("--project", help="Write the project's .deep/config.toml, not your own file.")]
+
+
+@app.command()
+def show(as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False) -> None:
+    """Show each setting in effect here, and where it comes from."""
+    settings = [setting.masked() for setting in in_effect([*defaults(), *_load().settings])]
+    if as_json:
+        return say(json.dumps([{"key": key, "value": value, "source": source} for key, value, source, _ in settings]))
+    width = min(44, max(len(str(setting)) for setting in settings))
+    return say(spelled_out("\n".join(f"{setting!s:{width}}  # {setting.source}" for setting in settings)))
+
+
+@app.command()
+def get(key: KeyName) -> None:
+    """Print the value in effect here. The exit code is 1 if there is none."""
+    value: Any = nest([*defaults(), *_load().settings])
+    for name in parse_key(key):
+        value = cast(dict[str, Any], value or {}).get(name)
+    if value is None:
+        warn(f"{key} is not set.")
+        raise typer.Exit(1)
+    say(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+@app.command("set", context_settings={"ignore_unknown_options": True})
+def set_(
+    key: KeyName,
+    value: Annotated[str, typer.Argument(help='A list or a table is written as in TOML: ["a", "b"].')],
+    project: InProject = False,
+) -> None:
+    """Set a value. Comments in the file stay."""
+    path = parse_key(key)
+    parsed = parse_value(value, path)
+    set_value(_file(project), path, parsed)
+    say(f"{Setting(key, parsed, '').masked()} in {_file(project)}")
+
+
+@app.command()
+def unset(key: KeyName, project: InProject = False) -> None:
+    """Remove a value, or a misspelt key."""
+    set_value(_file(project), parse_key(key, known=False), None)
+    say(f"{key} is not set in {_file(project)}")
+
+
+def _file(project: bool) -> Path:
+    return project_file(find_root(Path.cwd())) if project else user_file()
+
+
+def _load() -> Loaded:
+    loaded = load(Path.cwd(), {})
+    for warning in loaded.config.warnings:
+        warn(warning)
+    return loaded
