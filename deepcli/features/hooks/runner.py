@@ -1,0 +1,160 @@
+"""Runs the hooks of one conversation, and is how other features reach them."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.errors import DeepError
+from deepcli.events import Mode, Notice
+from deepcli.features.hooks.claude import Json, subagent_type
+from deepcli.features.hooks.command import run_command
+from deepcli.features.hooks.types import Hook, HookEvent, HookInput, HookResult
+from deepcli.questions import Approval, Decision
+from deepcli.text import shorten
+
+MAX_TEXT = 10_000
+"""Characters of one hook's reason or context that reach the model."""
+
+_MATCHED_FIELD = {
+    HookEvent.SESSION_START: "source",
+    HookEvent.SESSION_END: "reason",
+    HookEvent.NOTIFICATION: "notification_type",
+    HookEvent.SUBAGENT_START: "agent_type",
+    HookEvent.SUBAGENT_STOP: "agent_type",
+    HookEvent.PRE_COMPACT: "trigger",
+    HookEvent.POST_COMPACT: "trigger",
+}
+
+
+@dataclass
+class HookRunner:
+    hooks: Sequence[Hook]
+    cwd: Path = field(default_factory=Path.cwd)
+    project: Path = field(default_factory=Path.cwd)
+    advice: dict[tuple[str, str], Literal["allow", "ask"] | None] = field(default_factory=lambda: {})
+    """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
+    _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
+    _background: set[asyncio.Task[HookResult]] = field(default_factory=set[asyncio.Task[HookResult]])
+
+    def begin(self, deps: DeepAgentDeps, source: str) -> None:
+        """Start the `SessionStart` hooks. Only the next request waits for them."""
+        deps.shared.put(self)
+        self._starts.append(asyncio.create_task(self.fire(deps, HookEvent.SESSION_START, source=source)))
+
+    async def start_context(self) -> list[str]:
+        """What the `SessionStart` hooks have for the model, once."""
+        results = [await asyncio.shield(start) for start in self._starts]
+        self._starts.clear()
+        return [result.context for result in results if result.context]
+
+    async def end(self, deps: DeepAgentDeps, reason: str) -> None:
+        try:
+            await self.fire(deps, HookEvent.SESSION_END, reason=reason)
+            if self._background:
+                await asyncio.wait(self._background, timeout=2)
+        finally:
+            unfinished = [*self._starts, *self._background]
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+    async def fire(self, deps: DeepAgentDeps, event: HookEvent, **details: Any) -> HookResult:
+        """Run the matching hooks side by side, and combine their answers so that the most cautious wins."""
+        if deps.agent:
+            details |= {"agent_id": deps.agent, "agent_type": subagent_type(deps.agent)}
+        subject = details.get(_MATCHED_FIELD.get(event, "tool_name"))
+        matching = [hook for hook in self.hooks if hook.event == event and (subject is None or hook.matches(subject))]
+        hooks = {(hook.command, id(hook.handler), hook.claude_names): hook for hook in matching}.values()
+        if not hooks:
+            return HookResult()
+        payload = self._payload(deps, event) | to_jsonable_python(details, bytes_mode="base64", fallback=str)
+        for hook in hooks:
+            if hook.background:
+                task = asyncio.create_task(self._run(hook, payload, deps))
+                self._background.add(task)
+                task.add_done_callback(self._background.discard)
+        return _combine(await asyncio.gather(*(self._run(h, payload, deps) for h in hooks if not h.background)))
+
+    def _payload(self, deps: DeepAgentDeps, event: HookEvent) -> Json:
+        return {
+            "hook_event_name": event.value,
+            "session_id": deps.conversation.id if deps.conversation else "",
+            "transcript_path": os.devnull,
+            "cwd": str(self.cwd),
+            "permission_mode": _mode(deps),
+        }
+
+    async def _run(self, hook: Hook, payload: Json, deps: DeepAgentDeps) -> HookResult:
+        try:
+            async with asyncio.timeout(hook.timeout):
+                if hook.handler is None:
+                    result = await run_command(hook, payload, self.cwd, self.project)
+                else:
+                    answer = hook.handler(HookInput(hook.event, payload))
+                    result = (await answer if inspect.isawaitable(answer) else answer) or HookResult()
+        except TimeoutError:
+            result = HookResult(message=f"The {hook.label} was ended after its timeout of {hook.timeout:g} s.")
+        if result.message:
+            deps.emit(Notice(shorten(result.message, MAX_TEXT), "warning"))
+        return result
+
+
+def _mode(deps: DeepAgentDeps) -> Mode:
+    return "edit"
+
+
+def _combine(results: Sequence[HookResult]) -> HookResult:
+    permissions = {result.permission for result in results}
+    objections = [result for result in results if result.halt or not result.allow]
+    return HookResult(
+        allow=all(result.allow for result in results),
+        reason="\n".join(shorten(result.reason, MAX_TEXT) for result in objections if result.reason),
+        permission="ask" if "ask" in permissions else "allow" if "allow" in permissions else None,
+        modified_args=next((r.modified_args for r in reversed(results) if r.modified_args is not None), None),
+        modified_result=next((r.modified_result for r in reversed(results) if r.modified_result is not None), None),
+        context="\n".join(shorten(result.context, MAX_TEXT) for result in results if result.context),
+        halt=any(result.halt for result in results),
+    )
+
+
+def halted(result: HookResult) -> DeepError:
+    return DeepError(f"A hook ended the turn. {result.reason}".strip())
+
+
+async def announce(deps: DeepAgentDeps, event: HookEvent, **details: Any) -> None:
+    """Tell the hooks, if there are any, of something that they cannot block."""
+    if runner := deps.shared.find(HookRunner):
+        await runner.fire(deps, event, **details)
+        if event == HookEvent.POST_COMPACT and not deps.agent:
+            runner.begin(deps, "compact")
+
+
+def advice_on(deps: DeepAgentDeps, call_id: str) -> Literal["allow", "ask"] | None:
+    """What the `PreToolUse` hooks ask of the permission check for this call."""
+    runner = deps.shared.find(HookRunner)
+    return runner.advice.get((deps.agent, call_id)) if runner else None
+
+
+async def before_asking(deps: DeepAgentDeps, approval: Approval) -> Decision | None:
+    """The answer of the `PermissionRequest` hooks. If they have none, the question is the user's."""
+    runner = deps.shared.find(HookRunner)
+    if runner is None:
+        return None
+    result = await runner.fire(deps, HookEvent.PERMISSION_REQUEST, tool_name=approval.tool, tool_input=approval.args)
+    if result.halt:
+        raise halted(result)
+    if not result.allow:
+        return Decision(allow=False, feedback=result.reason)
+    if result.permission == "allow" and result.modified_args is None:  # other arguments would be another call
+        return Decision(allow=True)
+    if deps.user:
+        message = f"deep needs your permission to use {approval.tool}"
+        await runner.fire(deps, HookEvent.NOTIFICATION, notification_type="permission_prompt", message=message)
+    return None

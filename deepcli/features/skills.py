@@ -1,0 +1,176 @@
+"""Skills (agentskills.io): the model sees names and descriptions, and loads the rest when it needs it."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import InitVar, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic_ai import FunctionToolset, RunContext, Tool, ToolFailed
+from pydantic_ai.capabilities import AbstractCapability
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.discovery import Folder, Report, warn
+from deepcli.effects import declares
+from deepcli.errors import UsageError
+from deepcli.features.templates import Template
+from deepcli.front_matter import MAX_BYTES, BrokenFile, flag_of, read_document, text_of
+from deepcli.text import decode, did_you_mean
+
+LIST_BYTES = 5_000
+"""The most that the list of skills adds to the instructions."""
+_DESCRIPTION_WIDTHS = (1024, 400, 250, 160, 100)
+_FILES_NAMED = 40
+_MATCHES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    file: Path
+    hint: str = ""
+    for_model: bool = True
+    for_user: bool = True
+    trusted: bool = True
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def template(self) -> Template:
+        return Template(*read_document(self.file), self.folder)
+
+    def present(self, instructions: str) -> str:
+        """The instructions as the model gets them, with the names of the files that come with them."""
+        found = (Path(folder, name) for folder, _, names in sorted(os.walk(self.folder)) for name in sorted(names))
+        relative = (path.relative_to(self.folder).as_posix() for path in found if path != self.file)
+        files = ", ".join(islice((name for name in relative if not re.search(r"(^|/)\.", name)), _FILES_NAMED))
+        footer = f"\n\nThis skill's files, in {self.folder}: {files}" if files else ""
+        return f'<skill name="{self.name}">\n{instructions}{footer}\n</skill>'
+
+
+def find_skills(folder: Folder, report: Report = warn, *, recursive: bool = True) -> list[Skill]:
+    skills: dict[str, Skill] = {}
+    for path, skill in folder.read(folder.skill_files(recursive=recursive), _read_skill, report):
+        place = ":".join(path.parent.relative_to(folder.path).parts)
+        name = next((name for name in (skill.name, path.parent.name) if name not in skills), place)
+        skills[name] = replace(skill, name=name, trusted=folder.trusted)
+    return list(skills.values())
+
+
+def first_of_each_name(skills: Iterable[Skill]) -> dict[str, Skill]:
+    by_name: dict[str, Skill] = {}
+    for skill in skills:
+        by_name.setdefault(skill.name.lower(), skill)
+    return by_name
+
+
+def _read_skill(path: Path) -> Skill:
+    template = Template(*read_document(path), path.parent)
+    if not template.summary:
+        raise BrokenFile(path, 1, "the skill has neither a description nor instructions")
+    name = text_of(template.fields, "name")
+    return Skill(
+        name if re.fullmatch(r"[\w.:-]{1,64}", name) else "-".join(path.parent.name.split()),
+        template.summary[: _DESCRIPTION_WIDTHS[0]],
+        path,
+        hint=text_of(template.fields, "argument-hint"),
+        for_model=not flag_of(template.fields, "disable-model-invocation", default=False),
+        for_user=flag_of(template.fields, "user-invocable", default=True),
+    )
+
+
+def _as_skill(given: Skill | Mapping[str, Any]) -> Skill:
+    if isinstance(given, Skill):
+        return given
+    if missing := [key for key in ("name", "description", "path") if key not in given]:
+        raise UsageError(f"A skill needs a name, a description and a path. This one lacks {missing[0]}: {given}")
+    path = Path(given["path"]).expanduser().absolute()
+    return Skill(given["name"], given["description"], path if path.suffix == ".md" else path / "SKILL.md")
+
+
+def _skills_in(directory: str | Path | Mapping[str, Any]) -> list[Skill]:
+    spec: Mapping[str, Any] = directory if isinstance(directory, Mapping) else {"path": directory}
+    return find_skills(Folder(Path(spec["path"]).expanduser().absolute()), recursive=spec.get("recursive", True))
+
+
+def get_skills_system_prompt(deps: DeepAgentDeps | None, skills: Iterable[Skill | Mapping[str, Any]]) -> str:
+    """The list that the model sees. To fit `LIST_BYTES`, it gives up detail: first descriptions, then names."""
+    listed = [skill for skill in map(_as_skill, skills) if skill.for_model]
+    if not listed:
+        return ""
+    for width in _DESCRIPTION_WIDTHS:
+        if len((lines := _lines(listed, width)).encode()) <= LIST_BYTES:
+            return f"## Available Skills\nCall load_skill before a task that one fits.\n{lines}"
+    names = ", ".join(skill.name for skill in listed)
+    search = f"There are {len(listed)}. Before a task, call load_skill with a few keywords as the name to search them."
+    return f"## Available Skills\n{search}" + (f"\n{names}" if len(names.encode()) <= LIST_BYTES else "")
+
+
+def _lines(skills: Iterable[Skill], width: int) -> str:
+    return "\n".join(
+        f"- {skill.name}: {skill.description[:width]}{'…' * (len(skill.description) > width)}" for skill in skills
+    )
+
+
+def search(skills: Iterable[Skill], query: str) -> list[Skill]:
+    """The best matches first. A word counts for more in a name, and the fewer skills have it."""
+    skills = list(skills)
+    scores = dict.fromkeys(skills, 0.0)
+    for word in set(re.findall(r"[^\W_]+", query.lower())):
+        having = [skill for skill in skills if word in f"{skill.name} {skill.description}".lower()]
+        for skill in having:
+            scores[skill] += (2 if word in skill.name.lower() else 1) / len(having)
+    return sorted((skill for skill in skills if scores[skill]), key=lambda skill: -scores[skill])
+
+
+@dataclass
+class Skills(AbstractCapability[DeepAgentDeps]):
+    """Lists skills in the instructions and offers `load_skill`. With no skills it adds nothing."""
+
+    skills: InitVar[Sequence[Skill | Mapping[str, Any]]] = ()
+    directories: InitVar[Sequence[str | Path | Mapping[str, Any]]] = ()
+    offered: dict[str, Skill] = field(init=False)
+
+    def __post_init__(
+        self, skills: Sequence[Skill | Mapping[str, Any]], directories: Sequence[str | Path | Mapping[str, Any]]
+    ) -> None:
+        found = [*map(_as_skill, skills), *(skill for directory in directories for skill in _skills_in(directory))]
+        self.offered = {name: skill for name, skill in first_of_each_name(found).items() if skill.for_model}
+
+    def get_instructions(self) -> str | None:
+        return get_skills_system_prompt(None, self.offered.values()) or None
+
+    def get_toolset(self) -> FunctionToolset[DeepAgentDeps] | None:
+        if not self.offered:
+            return None
+        return FunctionToolset([Tool(self.load_skill, metadata=declares("none", "name"))])
+
+    async def load_skill(self, ctx: RunContext[DeepAgentDeps], name: str, file: str = "") -> str:
+        """Get a skill's instructions, or one of its files."""
+        wanted = name.strip().lstrip("/").lower()
+        by_folder = (skill for skill in self.offered.values() if skill.folder.name.lower() == wanted)
+        skill = self.offered.get(wanted) or next(by_folder, None)
+        if skill is None:
+            return self._search(name)
+        try:
+            return _read_bundled(skill, file) if file else skill.present(skill.template().body)
+        except BrokenFile as error:
+            raise ToolFailed(str(error)) from error
+
+    def _search(self, query: str) -> str:
+        if matches := search(self.offered.values(), query)[:_MATCHES_SHOWN]:
+            return f"No skill has that name. These match; load one by its name:\n{_lines(matches, 400)}"
+        raise ToolFailed(f"No skill matches {query}.{did_you_mean(query, self.offered)}")
+
+
+def _read_bundled(skill: Skill, file: str) -> str:
+    path = (skill.folder / file).resolve()
+    if not path.is_relative_to(skill.folder.resolve()) or not path.is_file():
+        raise ToolFailed(f"The skill {skill.name} has no file {file}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise ToolFailed(f"{path} is larger than {MAX_BYTES:,} bytes. Page through it with read_file.")
+    return decode(path.read_bytes())
