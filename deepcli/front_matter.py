@@ -24,7 +24,7 @@ class BrokenFile(UsageError):
 
 def read_document(path: Path) -> tuple[Fields, str]:
     """The fields and the body. A file without front matter is all body. Raises `BrokenFile`."""
-    lines = _read(path).splitlines()
+    lines = read_text(path).splitlines()
     start = _opening_fence(lines)
     if start is None:
         return {}, "\n".join(lines).strip()
@@ -56,7 +56,7 @@ def words_of(fields: Fields, key: str) -> list[str]:
     return re.findall(r"[^\s,(]+(?:\([^)]*\))?", text_of(fields, key))
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         if not path.is_file():
             raise BrokenFile(path, 1, "this is not a file, or is a link to nothing")

@@ -15,7 +15,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.discovery import Folder, Report, warn
 from deepcli.effects import declares
 from deepcli.errors import UsageError
-from deepcli.features.templates import Template
+from deepcli.templates import Template
 from deepcli.front_matter import MAX_BYTES, BrokenFile, flag_of, read_document, text_of
 from deepcli.text import decode, did_you_mean
 

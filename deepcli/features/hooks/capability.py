@@ -55,8 +55,8 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
             _tell(ctx, *await _runner(ctx).start_context(), result.context)
 
     async def after_node_run(
-        self, ctx: Context, *, node: AgentNode[DeepAgentDeps], result: NodeResult[DeepAgentDeps]
-    ) -> NodeResult[DeepAgentDeps]:
+        self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]", result: "NodeResult[DeepAgentDeps]"
+    ) -> "NodeResult[DeepAgentDeps]":
         if halt := ctx.deps.own.get(_Turn).halt:
             raise halted(halt)
         if isinstance(result, End):
@@ -132,7 +132,9 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         if result.halt or (result.allow and not result.context):
             return
         if turn.stop_blocks == MAX_STOP_BLOCKS:
-            ctx.deps.emit(Notice(f"A {event} hook blocked {MAX_STOP_BLOCKS} times, so the turn ends anyway.", "warning"))
+            ctx.deps.emit(
+                Notice(f"A {event} hook blocked {MAX_STOP_BLOCKS} times, so the turn ends anyway.", "warning")
+            )
             return
         turn.stop_blocks += 1
         _tell(ctx, f"{result.reason}\n{result.context}".strip() or "The work is not finished. Go on.")

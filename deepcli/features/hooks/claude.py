@@ -58,7 +58,9 @@ def to_claude(payload: Json) -> Json:
 def from_claude(tool: str, args: Json) -> Json:
     """The arguments that a hook wrote, in our names."""
     ours = {theirs: our for our, theirs in _ARGUMENTS.get(tool, {}).items()}
-    translated = {ours.get(key, key): value for key, value in args.items() if key != "description" or tool not in _NAMES}
+    translated = {
+        ours.get(key, key): value for key, value in args.items() if key != "description" or tool not in _NAMES
+    }
     if tool == "execute" and isinstance(args.get("timeout"), int | float):
         translated["timeout"] = max(1, round(args["timeout"] / 1000))
     return translated

@@ -20,7 +20,9 @@ _OUTPUT_IS_CONTEXT = (HookEvent.SESSION_START, HookEvent.USER_PROMPT_SUBMIT)
 
 
 async def run_command(hook: Hook, payload: Json, cwd: Path, project: Path) -> HookResult:
-    code, out, err = await _execute(hook.command or "", to_claude(payload) if hook.claude_names else payload, cwd, project)
+    code, out, err = await _execute(
+        hook.command or "", to_claude(payload) if hook.claude_names else payload, cwd, project
+    )
     answer = _json_object(out)
     result = _decision(answer or {})
     if hook.claude_names and result.modified_args is not None:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -38,6 +38,7 @@ class HookRunner:
     hooks: Sequence[Hook]
     cwd: Path = field(default_factory=Path.cwd)
     project: Path = field(default_factory=Path.cwd)
+    mode: Callable[[], Mode] = field(default=lambda: "edit")
     advice: dict[tuple[str, str], Literal["allow", "ask"] | None] = field(default_factory=lambda: {})
     """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
     _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
@@ -88,7 +89,7 @@ class HookRunner:
             "session_id": deps.conversation.id if deps.conversation else "",
             "transcript_path": os.devnull,
             "cwd": str(self.cwd),
-            "permission_mode": _mode(deps),
+            "permission_mode": self.mode(),
         }
 
     async def _run(self, hook: Hook, payload: Json, deps: DeepAgentDeps) -> HookResult:
@@ -104,10 +105,6 @@ class HookRunner:
         if result.message:
             deps.emit(Notice(shorten(result.message, MAX_TEXT), "warning"))
         return result
-
-
-def _mode(deps: DeepAgentDeps) -> Mode:
-    return "edit"
 
 
 def _combine(results: Sequence[HookResult]) -> HookResult:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from deepcli.front_matter import Fields, text_of, words_of
 
+INLINE_COMMAND = re.compile(r"^```![ \t]*\n(?P<block>(?s:.*?))\n```[ \t]*$|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE)
 _FIRST_BY_ZERO = re.compile(r"(?<!\\)\$(?:0(?![\w]|[.,]\d)|ARGUMENTS\[0\])")
 
 
@@ -40,9 +41,15 @@ class Template:
             used = True
             return values[match["name"]]
 
-        known = "|".join([r"ARGUMENTS\[\d+\]", r"\d(?!\w|[.,]\d)", *(rf"{re.escape(n)}\b" for n in ["ARGUMENTS", *names])])
+        known = "|".join(
+            [r"ARGUMENTS\[\d+\]", r"\d(?!\w|[.,]\d)", *(rf"{re.escape(n)}\b" for n in ["ARGUMENTS", *names])]
+        )
         text = re.sub(rf"(?P<escape>(?<!\\)\\)?\$(?P<name>{known})", fill, self.body)
         return text if used or not arguments else f"{text}\n\nARGUMENTS: {arguments}"
+
+
+def command_in(match: re.Match[str]) -> str:
+    return match["block"] or match["line"] or ""
 
 
 def _split(arguments: str) -> list[str]:

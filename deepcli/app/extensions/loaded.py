@@ -1,0 +1,98 @@
+"""The extensions of one session, from its start to its end."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Self
+
+from deepcli.app.config import Config
+from deepcli.app.extensions.places import sources
+from deepcli.app.extensions.prompts import load_commands, load_skills
+from deepcli.deps import DeepAgentDeps
+from deepcli.errors import UsageError
+from deepcli.events import Listener, Notice
+from deepcli.features.hooks import Hook, HookEvent, HookRunner
+from deepcli.features.styles import OutputStyle, find_styles, resolve_style
+from deepcli.features.web import Web
+
+MCP_WAIT_SECONDS = 10
+
+
+class Extensions:
+    """With `wait_for_mcp`, entering gives the servers a few seconds. Without it, they join when they are ready."""
+
+    def __init__(self, config: Config, emit: Listener, *, wait_for_mcp: bool) -> None:
+        self._config, self._emit, self._wait_for_mcp = config, emit, wait_for_mcp
+        self._reported: set[str] = set()
+        self._deps: DeepAgentDeps | None = None
+        self.skills = load_skills(config, self.report)
+        self.commands = load_commands(config, self.skills, self.report)
+        self.hooks = HookRunner(self._load_hooks(), config.cwd, config.root)
+        self.servers: list[Any] = []
+
+    async def __aenter__(self) -> Self:
+        for server in self.servers:
+            server.start()
+        if self._wait_for_mcp:
+            try:
+                await self._await_servers()
+            except BaseException:
+                await self.__aexit__()
+                raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(
+            *(server.close() for server in self.servers),
+            *([self.hooks.end(self._deps, "other")] if self._deps else []),
+        )
+
+    def begin(self, deps: DeepAgentDeps, source: str) -> None:
+        """A conversation starts: `source` is `startup`, `resume`, `clear` or `fork`."""
+        self._deps = deps
+        if self.hooks.hooks:
+            self.hooks.begin(deps, source)
+
+    def options(self, config: Config) -> dict[str, Any]:
+        """Keywords for `create_deep_agent`."""
+        return {
+            "skills": self.skills,
+            "hooks": self.hooks.hooks,
+            "output_style": resolve_style(config.style, self.styles()) if config.style else None,
+            "capabilities": [Web()],
+        }
+
+    def styles(self) -> dict[str, OutputStyle]:
+        return find_styles(sources(self._config, "styles"), self.report)
+
+    def report(self, problem: str) -> None:
+        if problem not in self._reported:
+            self._reported.add(problem)
+            self._emit(Notice(problem, "warning"))
+
+    def _load_hooks(self) -> list[Hook]:
+        hooks: list[Hook] = []
+        for hook in self._config.hooks:
+            try:
+                hooks.append(
+                    Hook(
+                        HookEvent(hook.event),
+                        hook.command,
+                        matcher=hook.matcher,
+                        timeout=hook.timeout,
+                        claude_names=hook.claude_names,
+                    )
+                )
+            except (UsageError, ValueError) as error:
+                self.report(f"Skipped the hook `{hook.command}`: {error}")
+        return hooks
+
+    async def _await_servers(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(MCP_WAIT_SECONDS):
+                for server in self.servers:
+                    await server.settled.wait()
+        for server in self.servers:
+            if server.state == "starting":
+                self.report(
+                    f"The MCP server {server.name} is not ready after {MCP_WAIT_SECONDS} s. Going on without it."
+                )

@@ -1,0 +1,41 @@
+"""Where extension files are looked for."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from deepcli.app.config import Config
+from deepcli.discovery import Folder
+from deepcli.paths import config_dir
+
+Kind = Literal["skills", "agents", "commands", "styles"]
+
+_OTHER_TOOLS: dict[Kind, tuple[str, ...]] = {
+    "skills": (".agents/skills", ".claude/skills"),
+    "agents": (".claude/agents",),
+    "commands": (".claude/commands",),
+    "styles": (".claude/output-styles",),
+}
+
+
+def project_folders(root: Path, kind: Kind) -> list[Path]:
+    """In the home folder, `.claude` is the user's and not a project's."""
+    own = user_folders(kind)
+    paths = (root / name for name in (f".deep/{kind}", *_OTHER_TOOLS[kind]))
+    return [path for path in paths if os.path.isdir(path) and path not in own]
+
+
+def user_folders(kind: Kind) -> list[Path]:
+    paths = [config_dir() / kind, *(Path.home() / name for name in _OTHER_TOOLS[kind])]
+    return [path for path in paths if os.path.isdir(path)]
+
+
+def sources(config: Config, kind: Kind) -> list[Folder]:
+    """The folders that exist, the one that wins first: the project's before the user's, and ours before others'."""
+    confined_to = None if config.trusted else config.root.resolve()
+    project = [Folder(path, confined_to) for path in project_folders(config.root, kind)]
+    return [*project, *map(Folder, user_folders(kind))]
+
+
+def folders(config: Config, kind: Kind) -> list[Path]:
+    return [source.path for source in sources(config, kind)]

@@ -1,0 +1,61 @@
+"""Skills and Markdown files as slash commands."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deepcli.app.commands.registry import Command, Send
+from deepcli.app.config import Config
+from deepcli.app.extensions.places import sources
+from deepcli.bundled import bundled
+from deepcli.discovery import Folder, Report
+from deepcli.features.skills import Skill, find_skills, first_of_each_name
+from deepcli.front_matter import BrokenFile, read_document, text_of
+from deepcli.templates import Template
+
+if TYPE_CHECKING:
+    from deepcli.app.session import Session
+
+
+def load_skills(config: Config, report: Report) -> list[Skill]:
+    folders = [*sources(config, "skills"), Folder(bundled("skills"))]
+    return list(first_of_each_name(skill for folder in folders for skill in find_skills(folder, report)).values())
+
+
+def load_commands(config: Config, skills: Iterable[Skill], report: Report) -> list[Command]:
+    commands: dict[str, Command] = {}
+    for folder in sources(config, "commands"):
+        found = list(folder.read(folder.markdown_files(), _read_command, report))
+        stems = Counter(path.stem for path, _ in found)
+        for path, template in found:
+            full = ":".join(path.relative_to(folder.path).with_suffix("").parts)
+            for name in map(_typeable, [full, path.stem] if stems[path.stem] == 1 else [full]):
+                run = partial(_run_file, template)
+                commands.setdefault(
+                    name, Command(name, template.summary, run, text_of(template.fields, "argument-hint"))
+                )
+    for skill in skills:
+        for name in map(_typeable, [skill.name, skill.folder.name] if skill.for_user else []):
+            commands.setdefault(name, Command(name, skill.description, partial(_run_skill, skill), skill.hint))
+    return list(commands.values())
+
+
+def _typeable(name: str) -> str:
+    return "-".join(name.lower().split())
+
+
+def _read_command(path: Path) -> Template:
+    template = Template(*read_document(path), path.parent)
+    if not template.body:
+        raise BrokenFile(path, 1, "the command has no text")
+    return template
+
+
+async def _run_file(template: Template, session: "Session", arguments: str) -> Send:
+    return Send(template.with_arguments(arguments))
+
+
+async def _run_skill(skill: Skill, session: "Session", arguments: str) -> Send:
+    return Send(skill.present(skill.template().with_arguments(arguments)))

@@ -1,0 +1,107 @@
+"""The tools of the servers that are ready, as tools of the agent."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_core import SchemaValidator, core_schema
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.effects import declares
+from deepcli.features.mcp.connection import Connection
+
+if TYPE_CHECKING:
+    from mcp.types import Tool
+
+UPFRONT_BYTES = 8_000
+"""Servers' tools are sent with each request until they fill this. The model finds the others by searching."""
+MAX_TEXT = 2_000
+"""Characters of a tool's description or a server's instructions."""
+_MAX_NAME = 64
+_SERVER_VALIDATES = SchemaValidator(core_schema.dict_schema())
+
+
+def tool_name(server: str, tool: str) -> str:
+    """Claude Code's name for the tool, cut to what providers accept."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
+    return name if len(name) <= _MAX_NAME else _made_distinct(name, tool)
+
+
+def _made_distinct(name: str, tool: str) -> str:
+    return f"{name[: _MAX_NAME - 7]}_{hashlib.sha256(f'{name}/{tool}'.encode()).hexdigest()[:6]}"
+
+
+def _size(tools: Sequence["Tool"]) -> int:
+    return sum(len(json.dumps([tool.name, tool.description, tool.input_schema])) for tool in tools)
+
+
+class _Toolset(AbstractToolset[DeepAgentDeps]):
+    def __init__(self, connections: Sequence[Connection]) -> None:
+        self._waiting = list(connections)
+        self._room = UPFRONT_BYTES
+        self._tools: dict[str, ToolsetTool[DeepAgentDeps]] = {}
+        self._calls: dict[str, partial[Any]] = {}
+        self.notes: dict[str, str] = {}
+
+    @property
+    def id(self) -> str:
+        return "mcp"
+
+    async def get_tools(self, ctx: RunContext[DeepAgentDeps]) -> dict[str, ToolsetTool[DeepAgentDeps]]:
+        self.take_in_ready_servers()
+        return self._tools
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[DeepAgentDeps], tool: ToolsetTool[DeepAgentDeps]
+    ) -> Any:
+        return await self._calls[name](tool_args)
+
+    def take_in_ready_servers(self) -> None:
+        for server in [server for server in self._waiting if server.state == "ready"]:
+            self._waiting.remove(server)
+            size = _size(server.tools)
+            on_demand = size > self._room
+            self._room -= 0 if on_demand else size
+            for tool in server.tools:
+                self._add(server, tool, on_demand=on_demand)
+            hint = f"Search for its {len(server.tools)} tools when you need them. " if on_demand else ""
+            if note := hint + server.instructions[:MAX_TEXT]:
+                self.notes[f"MCP server {server.name}"] = note
+
+    def _add(self, server: Connection, tool: "Tool", *, on_demand: bool) -> None:
+        name = tool_name(server.name, tool.name)
+        name = _made_distinct(name, tool.name) if name in self._tools else name
+        definition = ToolDefinition(
+            name=name,
+            description=(tool.description or "")[:MAX_TEXT],
+            parameters_json_schema=tool.input_schema,
+            metadata=declares("external_read" if tool.annotations and tool.annotations.read_only_hint else "external"),
+            defer_loading=on_demand,
+        )
+        self._tools[name] = ToolsetTool(
+            toolset=self, tool_def=definition, max_retries=5, args_validator=_SERVER_VALIDATES
+        )
+        self._calls[name] = partial(server.call, tool.name)
+
+
+@dataclass
+class McpTools(AbstractCapability[DeepAgentDeps]):
+    """Never waits: a server that is late joins at the first step after it is ready."""
+
+    connections: Sequence[Connection] = ()
+    _toolset: _Toolset = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._toolset = _Toolset(self.connections)
+
+    def get_toolset(self) -> AbstractToolset[DeepAgentDeps]:
+        return self._toolset
+
+    def get_state(self, ctx: RunContext[DeepAgentDeps]) -> dict[str, Any] | None:
+        return {"mcp_servers": dict(self._toolset.notes)} if self._toolset.notes else None
