@@ -1,0 +1,25 @@
+"""The interactive front end. It is inline: what is finished goes to the terminal's own scrollback, once.
+
+A key goes from `terminal.keyboard` through `input.keys` to the `dispatcher`, which talks to the session. The
+session's events go to the `transcript`, are made into lines by `draw` and `markdown`, are stacked around the prompt
+by the `view`, and reach the screen through `terminal.display`.
+"""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+
+from deepcli.app.config import Config
+from deepcli.errors import UsageError
+from deepcli.ui.repl.main import Repl
+
+
+def run_repl(config: Config, *, prompt: str | None = None, files: Sequence[str] = (), resume: str | None = None) -> int:
+    """Talk with the user until they leave, and return the exit code. `files` go with the first prompt."""
+    if not sys.stdin.isatty():
+        raise UsageError("`deep` needs a terminal to read from. For pipes and scripts, use `deep run`.")
+
+    async def run() -> int:
+        return await Repl(config).run(prompt, files, resume)
+
+    return asyncio.run(run())

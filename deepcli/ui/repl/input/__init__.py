@@ -1,0 +1,1 @@
+"""What the user types: the draft, its suggestions, answers to questions, and the keys."""

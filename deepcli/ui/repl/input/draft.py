@@ -1,0 +1,124 @@
+"""The message being written, with its history, its folded pastes and its images."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
+
+from deepcli.paths import data_dir
+from deepcli.ui.repl.lines import counted
+
+_FOLD_LINES, _FOLD_CHARACTERS = 10, 1_000
+_HISTORY_ENTRIES = 1_000
+_FOLDED = re.compile(r"\[(?:paste|image) \d+(?::[^]]+)?]")
+_COMMAND = re.compile(r"/([\w:.-]*)(?:\s|$)")
+_IMAGE_PATH = re.compile(
+    r"""(?<![^\s(]) (?: (['"`]) ([^'"`\n]{1,1000}\.(?:png|jpe?g|gif|webp)) \1
+                     | (?!@) ((?:\\.|[^\s\\]){1,1000}\.(?:png|jpe?g|gif|webp)) \b )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Message:
+    typed: str
+    """As it stood on the input line, with pastes folded. A folded paste is never taken for a command."""
+    text: str
+    files: tuple[str, ...] = ()
+
+    @property
+    def command(self) -> str | None:
+        """The name after the slash. A path such as `/etc/hosts` is not one."""
+        return found[1] if (found := _COMMAND.match(self.typed)) else None
+
+    @property
+    def is_shell(self) -> bool:
+        return self.typed.startswith("!")
+
+
+class _History(FileHistory):
+    def load_history_strings(self) -> Iterable[str]:
+        return islice(super().load_history_strings(), _HISTORY_ENTRIES)
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # a full disk must not keep the message from being sent
+            super().store_string(string)
+
+
+class Draft:
+    def __init__(self, cwd: Path, project: Path) -> None:
+        name = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
+        self.buffer = Buffer(history=_History(data_dir("prompts-v1") / name), on_text_changed=self._on_change)
+        self.changed_at = 0.0
+        self._cwd = cwd
+        self._pastes: dict[str, str] = {}
+        self._images: dict[str, Path] = {}
+
+    @property
+    def text(self) -> str:
+        return self.buffer.text
+
+    @property
+    def unfolded(self) -> str:
+        return _FOLDED.sub(lambda mark: self._pastes.get(mark[0], mark[0]), self.text)
+
+    def replace(self, text: str) -> None:
+        self.buffer.document = Document(text)
+
+    def put_back(self, text: str) -> None:
+        """Return an unsent message to the input line, ahead of what is there."""
+        self.replace(f"{text}\n{self.text}" if self.text else text)
+
+    def paste(self, text: str) -> None:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines > _FOLD_LINES or len(text) > _FOLD_CHARACTERS:
+            size = counted(lines, "line") if lines > 1 else counted(len(text), "character")
+            mark = f"[paste {len(self._pastes) + 1}: {size}]"
+            self._pastes[mark], text = text, mark
+        self.buffer.insert_text(text)
+
+    def attach(self, image: Path) -> None:
+        mark = f"[image {len(self._images) + 1}]"
+        self._images[mark] = image
+        self.buffer.insert_text(f"{mark} ")
+
+    def backspace(self) -> None:
+        """A folded paste or an image goes as a whole."""
+        before = self.buffer.document.text_before_cursor
+        mark = before[before.rfind("[") :]
+        self.buffer.delete_before_cursor(len(mark) if mark in self._pastes or mark in self._images else 1)
+
+    def take(self) -> Message:
+        """Empty the input line. What it held stays in the history."""
+        typed = _valid(self.text).strip()
+        text = _valid(self.unfolded).strip()
+        pasted = (self._images[mark] for mark in _FOLDED.findall(typed) if mark in self._images)
+        message = Message(typed, text, tuple(dict.fromkeys(map(str, [*pasted, *self._images_named(typed)]))))
+        if text and self.buffer.history.get_strings()[-1:] != [text]:
+            self.buffer.history.append_string(text)
+        self.buffer.reset()
+        self.changed_at = 0
+        return message
+
+    def _images_named(self, text: str) -> list[str]:
+        """Paths of images as they are typed, or as a terminal writes them when a file is dropped on it."""
+        names = (found[2] or re.sub(r"\\(.)", r"\1", found[3]) for found in _IMAGE_PATH.finditer(text))
+        return list(filter(os.path.isfile, (os.path.join(self._cwd, os.path.expanduser(name)) for name in names)))
+
+    def _on_change(self, _: Buffer) -> None:
+        self.changed_at = time.monotonic()
+
+
+def _valid(text: str) -> str:
+    """Bytes that were not UTF-8 arrive as lone surrogates, which nothing downstream can encode."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -1,0 +1,1 @@
+"""The only code that reads from the terminal or writes to it."""

@@ -1,0 +1,70 @@
+"""The `User` that the agent asks: approvals, plans and multiple choice, as questions on the screen."""
+
+import json
+
+from deepcli.errors import DeepError
+from deepcli.questions import Approval, Decision, PlanDecision
+from deepcli.text import spelled_out
+from deepcli.ui.repl.draw.calls import verb_for
+from deepcli.ui.repl.draw.diffs import draw_diff
+from deepcli.ui.repl.input.questions import WORDS, Question, Questions
+from deepcli.ui.repl.lines import BOLD, DIM, WARNING, Line, one_line, paragraph, wrap
+from deepcli.ui.repl.terminal.handover import edit_text
+from deepcli.ui.repl.transcript import Transcript
+
+_MARK: Line = [(f"{BOLD} {WARNING}", "? ")]
+_INDENT: Line = [("", "  ")]
+_SHOWN_AS_DIFF = {"content", "old_text", "new_text", "replace_all"}
+
+
+class TerminalUser:
+    def __init__(self, questions: Questions, transcript: Transcript) -> None:
+        self._questions, self._transcript = questions, transcript
+
+    async def approve(self, approval: Approval) -> Decision:
+        always = {"a": f"Yes, and always allow {spelled_out(', '.join(approval.always))}"} if approval.always else {}
+        question = Question(
+            lambda width: _draw(approval, width), {"y": "Yes", **always, "n": "No", WORDS: "No, and say why"}
+        )
+        with self._transcript.awaiting_approval(approval.agent, approval.call_id) as call:
+            answer = await self._questions.ask(question)
+        if call:
+            call.reviewed = question.details_printed
+        return Decision(allow=answer.key in ("y", "a"), always=answer.key == "a", feedback=answer.words)
+
+    async def review_plan(self, plan: str) -> PlanDecision:
+        choices = {"y": "Yes", "e": "Edit it first", "n": "No, keep planning", WORDS: "No, and say what to change"}
+        self._transcript.say(plan)
+        while (answer := await self._questions.ask(_question("Go ahead with this plan?", choices))).key == "e":
+            try:
+                plan = await edit_text(plan)
+                self._transcript.say(plan)
+            except DeepError as error:
+                self._transcript.note(str(error), "error")
+        return PlanDecision(answer.key == "y", plan, answer.words)
+
+    async def choose(self, question: str, options: list[str], *, free_text: bool = False) -> str | None:
+        numbered = {str(n): option for n, option in enumerate(options, 1)}
+        asked = _question(question, numbered | ({WORDS: "Something else"} if free_text or not options else {}))
+        asked.selected, asked.writing = 0, not options
+        answer = await self._questions.ask(asked)
+        return numbered.get(answer.key) or answer.words or None
+
+
+def _question(text: str, choices: dict[str, str]) -> Question:
+    return Question(lambda width: paragraph(text, width, BOLD, _MARK), choices)
+
+
+def _draw(approval: Approval, width: int) -> list[Line]:
+    """All that the call would do, with nothing cut short and no character hidden."""
+    by: Line = [(DIM, f"  for {one_line(approval.agent)}")] if approval.agent else []
+    lines = wrap([(BOLD, verb_for(approval.tool)), *by], width, _MARK)
+    said = _SHOWN_AS_DIFF if approval.diff else ()
+    others = {name: value for name, value in approval.args.items() if name not in said and value != approval.subject}
+    details = [
+        f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in others.items() if value is not None
+    ]
+    for text, style in [(approval.subject, BOLD), *((detail, "") for detail in details)]:
+        lines += paragraph(spelled_out(text), width, style, _INDENT, words=False) if text else []
+    lines += draw_diff(approval.diff, width) if approval.diff else []
+    return lines + paragraph(approval.reason, width, DIM, _INDENT)
