@@ -1,0 +1,154 @@
+"""Provider faults: what waiting can fix is tried again, visibly, and the rest is put into plain words."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from pydantic_ai import (
+    BinaryContent,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestNode,
+    ModelResponse,
+    RunContext,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai import exceptions as errors
+from pydantic_ai.capabilities import (
+    TRANSIENT_MODEL_ERRORS,
+    AbstractCapability,
+    AgentNode,
+    CapabilityOrdering,
+    ModelFallback,
+    NodeResult,
+)
+from pydantic_ai.models import ModelRequestContext
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.events import Notice, Retrying
+from deepcli.text import shorten
+
+Context = RunContext[DeepAgentDeps]
+LONGEST_WAIT = 300
+"""A provider that asks for more seconds than this is not waited for."""
+_NO_IMAGE = "[An image was here, which this model refused.]"
+
+
+@dataclass(frozen=True)
+class Backoff:
+    retries: int = 7
+    initial_delay: float = 0.5
+    max_delay: float = 30.0
+    multiplier: float = 2.0
+    jitter: bool = True
+    retry_on: Callable[[Exception], bool] | None = None
+    """By default: rate limits, server errors, broken connections and empty replies."""
+
+    def delay(self, error: Exception, failures: int) -> float | None:
+        """How long to wait after the `failures`th failure in a row, or `None` to give up."""
+        if failures > self.retries or not (self.retry_on or is_transient)(error):
+            return None
+        if (asked := getattr(error, "retry_after", None)) is not None:
+            return max(asked, 0) if asked <= LONGEST_WAIT else None
+        delay = min(self.initial_delay * self.multiplier ** (failures - 1), self.max_delay)
+        return delay * random.uniform(0.5, 1) if self.jitter else delay
+
+
+def is_transient(error: Exception) -> bool:
+    if isinstance(error, errors.ModelHTTPError) and error.provider_retry_hint is False:
+        return False
+    return isinstance(error, (*TRANSIENT_MODEL_ERRORS, errors.ModelInvalidResponseError))
+
+
+@dataclass
+class Faults(AbstractCapability[DeepAgentDeps]):
+    """Unlike `RetryOnModelErrors`, this announces each wait, and also retries a stream that broke after it began."""
+
+    backoff: Backoff = Backoff()
+    _failures: int = field(default=0, init=False)
+    _given_up: Exception | None = field(default=None, init=False)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost", wrapped_by=[ModelFallback])
+
+    async def for_run(self, ctx: Context) -> "Faults":
+        return replace(self)
+
+    async def on_model_request_error(
+        self, ctx: Context, *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        if await self._waited_out(ctx, error):
+            raise errors.RetryModelRequest
+        raise error
+
+    async def after_model_request(
+        self, ctx: Context, *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if _is_empty(response) and response.finish_reason not in ("length", "content_filter"):
+            error = errors.ModelEmptyResponseError(request_context.model.model_name, "The reply was empty")
+            return await self.on_model_request_error(ctx, request_context=request_context, error=error)
+        self._failures = 0
+        return response
+
+    async def on_node_run_error(
+        self, ctx: Context, *, node: AgentNode[DeepAgentDeps], error: Exception
+    ) -> NodeResult[DeepAgentDeps]:
+        """Take the step again: its stream was cut, or it carried an image that the model refuses."""
+        if not isinstance(node, ModelRequestNode):
+            raise error
+        while ctx.messages and isinstance(ctx.messages[-1], ModelResponse) and ctx.messages[-1].state == "interrupted":
+            ctx.messages.pop()
+        if _refuses_images(error) and (cleaned := list(map(_without_images, ctx.messages))) != ctx.messages:
+            ctx.messages[:] = cleaned
+            ctx.deps.emit(Notice("The model refused an image, so the conversation goes on without images.", "warning"))
+        elif not (_was_cut(error) and error is not self._given_up and await self._waited_out(ctx, error)):
+            raise error
+        return ModelRequestNode[DeepAgentDeps, Any](cast(ModelRequest, ctx.messages.pop()))
+
+    async def _waited_out(self, ctx: Context, error: Exception) -> bool:
+        self._failures += 1
+        if (delay := self.backoff.delay(error, self._failures)) is None:
+            self._failures, self._given_up = 0, error  # a fallback model has attempts of its own
+            return False
+        ctx.deps.emit(Retrying(reason_of(error), delay, self._failures + 1, self.backoff.retries + 1))
+        await asyncio.sleep(delay)
+        return True
+
+
+def _was_cut(error: Exception) -> bool:
+    return isinstance(error, errors.ModelAPIError)
+
+
+def _is_empty(response: ModelResponse) -> bool:
+    return response.state == "complete" and not any(part.has_content() or part.part_kind != "text" for part in response.parts)
+
+
+def _refuses_images(error: Exception) -> bool:
+    words = ("image", "vision", "multimodal", "multi-modal")
+    return isinstance(error, errors.ModelAPIError) and any(word in str(error).lower() for word in words)
+
+
+def _without_images(message: ModelMessage) -> ModelMessage:
+    def strip(content: Any) -> Any:
+        if isinstance(content, list | tuple):
+            return [strip(item) for item in cast("list[Any]", content)]
+        return _NO_IMAGE if isinstance(content, BinaryContent) and content.is_image else content
+
+    if isinstance(message, ModelResponse):
+        return message
+    holders = UserPromptPart | ToolReturnPart
+    parts = [replace(p, content=strip(p.content)) if isinstance(p, holders) else p for p in message.parts]
+    return replace(message, parts=parts)
+
+
+def reason_of(error: BaseException) -> str:
+    """The provider's own words, without the envelope."""
+    body: Any = getattr(error, "body", None)
+    while isinstance(body, dict):
+        fields = cast("dict[str, Any]", body)
+        body = fields.get("error") or fields.get("message") or fields.get("detail")
+    words = " ".join(shorten(str(body or getattr(error, "message", error)), 400).split()).rstrip(".")
+    return f"HTTP {error.status_code}: {words}" if isinstance(error, errors.ModelHTTPError) else words

@@ -1,0 +1,102 @@
+"""Turns what the model says and what tools do into events, and a tool's exception into a result."""
+
+from collections.abc import AsyncIterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai import (
+    AgentStreamEvent,
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    PartDeltaEvent,
+    PartStartEvent,
+    RunContext,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
+    ToolCallPart,
+    ToolDefinition,
+    ToolFailed,
+    ToolReturn,
+    UsageLimitExceeded,
+)
+from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
+from pydantic_ai.exceptions import SkipToolExecution, ToolFailedError, ToolRetryError
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.effects import effect_of
+from deepcli.errors import DeepError
+from deepcli.events import ReplyEnded, TextDelta, ThinkingDelta, ToolEnded, ToolStarted
+
+Context = RunContext[DeepAgentDeps]
+_CONTROL_FLOW = (DeepError, UsageLimitExceeded, ApprovalRequired, CallDeferred, SkipToolExecution)
+
+
+@dataclass
+class Reporting(AbstractCapability[DeepAgentDeps]):
+    async def for_run(self, ctx: Context) -> "Reporting":
+        return _LiveReporting() if ctx.deps.listeners else self
+
+    async def wrap_tool_execute(
+        self,
+        ctx: Context,
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        label = effect_of(tool_def.metadata, args).label
+        ctx.deps.emit(ToolStarted(call.tool_call_id, call.tool_name, label, call.args_as_dict()))
+        shown, ok = "Interrupted", False
+        try:
+            result = await handler(args)
+            shown, ok = _text_of(result), True
+            return result
+        except ToolFailedError as failure:
+            raise ToolFailed(shown := _text_of(failure.tool_failed.content)) from failure
+        except (ToolFailed, ToolRetryError, ModelRetry, *_CONTROL_FLOW) as error:
+            shown = str(error)
+            raise
+        except Exception as error:
+            raise ToolFailed(shown := f"{type(error).__name__}: {error}") from error
+        finally:
+            ctx.deps.emit(ToolEnded(call.tool_call_id, call.tool_name, shown, ok))
+
+
+@dataclass
+class _LiveReporting(Reporting):
+    """Watching the stream makes every request stream, so it is done only when someone listens."""
+
+    async def wrap_run_event_stream(
+        self, ctx: Context, *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        emit, replied = ctx.deps.emit, False
+        async for event in stream:
+            match event:
+                case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) | PartStartEvent(part=TextPart(text)):
+                    emit(TextDelta(text))
+                    replied = True
+                case (
+                    PartDeltaEvent(delta=ThinkingPartDelta(content_delta=str(text)))
+                    | PartStartEvent(part=ThinkingPart(text))
+                ):
+                    emit(ThinkingDelta(text))
+                    replied = True
+                case _:
+                    pass
+            yield event
+        if replied:
+            emit(ReplyEnded())
+
+
+def _text_of(result: Any) -> str:
+    match result:
+        case ToolReturn():
+            return _text_of(result.return_value)  # pyright: ignore[reportUnknownMemberType]
+        case [*items]:  # pyright: ignore[reportUnknownVariableType]
+            return "\n".join(map(_text_of, items))  # pyright: ignore[reportUnknownArgumentType]
+        case _:
+            return f"[{result.media_type}]" if hasattr(result, "media_type") else str(result)
