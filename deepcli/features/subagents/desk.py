@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from deepcli.deps import DeepAgentDeps
+from deepcli.errors import Stopped
 from deepcli.features.subagents.records import SubagentRun, subagent_runs
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ class Letter:
     run_id: str | None = None
     """The run that it is for, since several may share one `deps`. With none, it is for whichever reads first."""
     outcome_of: SubagentRun | None = None
+    urgent: bool = True
+    """Whether it is worth a request of its own to an agent that is waiting."""
 
     @classmethod
     def reporting(cls, run: SubagentRun, run_id: str | None = None) -> Self:
@@ -37,6 +40,10 @@ class Desk:
         self._waiters: list[asyncio.Future[None]] = []
         self._numbers: dict[str, int] = {}
         self.tasks: dict[str, Task] = {}
+        self.awaited: set[str] = set()
+        """The subagents whose next letter is the result of a `task` call."""
+        self.out_of_budget: Stopped | None = None
+        """What stopped a subagent, and stops this agent at its next request."""
         # A subagent starts afresh, so only the main agent has a past.
         earlier = [] if deps.agent else [run for run in subagent_runs(deps) if run.depth == 1]
         self._earlier_names = {(run.call_id, run.description): run.name for run in earlier if run.call_id}
@@ -69,6 +76,11 @@ class Desk:
 
     def unread(self, run_id: str | None, sender: str | None = None) -> list[Letter]:
         return [each for each in self.letters if each.run_id in (None, run_id) and sender in (None, each.sender)]
+
+    def has_news(self, run_id: str | None) -> bool:
+        """Whether waiting is over: a letter is urgent, or no subagent can get any further by itself."""
+        urgent = any(letter.urgent and letter.sender not in self.awaited for letter in self.unread(run_id))
+        return urgent or all(task.state == "asking" for task in self.unfinished(run_id))
 
     def read(self, letters: Iterable[Letter]) -> str:
         """Take `letters` off the desk, and return their text."""

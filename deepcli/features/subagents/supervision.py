@@ -32,6 +32,8 @@ def _part(text: str) -> LetterPart:
 class Supervision(AbstractCapability[DeepAgentDeps]):
     async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
         desk = Desk.of(ctx.deps)
+        if desk.out_of_budget:
+            raise desk.out_of_budget
         if letters := desk.unread(ctx.run_id):
             ctx.enqueue(_part(desk.read(letters)))
         return request_context
@@ -45,7 +47,7 @@ class Supervision(AbstractCapability[DeepAgentDeps]):
             for task in desk.unfinished(ctx.run_id):
                 if task.state == "asking" and not desk.unread(ctx.run_id, task.name):
                     task.answer(NO_ANSWER)
-            await desk.until(lambda: desk.unread(ctx.run_id) or not desk.unfinished(ctx.run_id))
+            await desk.until(lambda: desk.has_news(ctx.run_id))
             if desk.unread(ctx.run_id):
                 # The letters stay on the desk until a request is made: `run_stream` cannot make another.
                 ctx.enqueue(_part("There is news. Take it into account, then give your whole answer."))
@@ -64,6 +66,7 @@ async def _clear_desk(ctx: Context) -> None:
     desk = Desk.of(ctx.deps)
     while tasks := desk.unfinished(ctx.run_id):
         await Task.cancel(tasks)
+    desk.out_of_budget = None
     left = [letter for letter in desk.letters if letter.run_id == ctx.run_id]
     for letter in left:
         letter.run_id = None

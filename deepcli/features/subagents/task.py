@@ -10,10 +10,12 @@ from pydantic_ai import AgentRunResult, ToolFailed
 from pydantic_ai.messages import ModelMessage
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.events import SubagentEnded, SubagentStarted
+from deepcli.errors import Stopped
+from deepcli.events import Event, SubagentEnded, SubagentStarted, ToolStarted
 from deepcli.features.subagents.config import SubAgentConfig
 from deepcli.features.subagents.desk import Desk, Letter
 from deepcli.features.subagents.records import Status, SubagentRun, Unfinished
+from deepcli.text import shorten
 
 MAX_PARALLEL = 20
 """Subagents of one parent that work at once. More wait for their turn."""
@@ -35,28 +37,34 @@ class Task:
     run_id: str | None = field(default=None, init=False)
     """The parent's run, which this never outlives."""
     record: SubagentRun = field(init=False)
+    started_in_background: bool = field(default=False, init=False)
     question: str = field(default="", init=False)
     questions_asked: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         self.deps = self.parent.for_subagent(self.name)
+        self.deps.listeners = [self._watch, self.parent.emit]
         self.deps.own.get(Task, lambda: self)
         self.desk, self.parent_desk = Desk.of(self.deps), Desk.of(self.parent)
         self._history: list[ModelMessage] = []
-        self._answer: str | None = None
+        self._answer = ""
+        self._last_call = ""
 
     @property
     def unfinished(self) -> bool:
         return self.state != "idle"
 
+    @property
+    def has_room(self) -> bool:
+        return len(self.parent.shared.get(Unfinished)) < MAX_UNFINISHED
+
     def start(self, prompt: str, run_id: str | None, *, background: bool, call_id: str = "") -> None:
         """Set it to work. It remembers the tasks that it has finished before."""
-        everyone = self.parent.shared.get(Unfinished)
-        if len(everyone) >= MAX_UNFINISHED:
+        if not self.has_room:
             raise ToolFailed(f"{MAX_UNFINISHED} subagents are unfinished, which is the limit. Wait for some to end.")
         self.record = SubagentRun(self.deps.agent, prompt, call_id, background)
         self.record.store(self.parent)
-        everyone.add(self.deps.agent)
+        self.parent.shared.get(Unfinished).add(self.deps.agent)
         self.parent_desk.tasks[self.name] = self
         self.state, self.run_id, self.questions_asked = "queued", run_id, 0
         self._job = asyncio.create_task(self._work(prompt), name=self.deps.agent)
@@ -77,16 +85,35 @@ class Task:
         """Wait for the parent's answer, and leave its place to another meanwhile."""
         self.state, self.question = "asking", question
         self.questions_asked += 1
-        self.record.background = True
+        self.record.background = True  # Whatever waits for it now returns with the question.
         how = f'Answer with task(description=ANSWER, subagent_type="{self.name}").'
         self.parent_desk.post(Letter(self.name, f"{self.name} asks: {question}\n{how}", self.run_id))
         await self.parent_desk.until(lambda: self.state != "asking")
         await self._take_turn()
-        return self._answer or ""
+        return self._answer
 
     def answer(self, text: str) -> None:
         self.state, self._answer = "queued", text
         self.parent_desk.stir()
+
+    def progress(self) -> str:
+        if not self.unfinished:
+            return f"{self.name}: {self.record.status}"
+        detail = self.question if self.state == "asking" else self._last_call
+        return f"{self.name}: {self.state}{f' ({shorten(detail, 200)})' if detail else ''}"
+
+    async def outcome(self) -> str:
+        """Wait for its answer or its next question, and take that as the result of the call that waits."""
+        desk = self.parent_desk
+        desk.awaited.add(self.name)
+        try:
+            await desk.until(lambda: self.state in ("asking", "idle"))
+        finally:
+            desk.awaited.discard(self.name)
+        text = desk.read(desk.unread(self.run_id, self.name)) or self.progress()
+        if self.record.status == "failed":
+            raise ToolFailed(text)
+        return text
 
     def report(self) -> None:
         """Tell the parent how it ended. A cancelled call that waited for it says so itself."""
@@ -101,6 +128,10 @@ class Task:
             for job in jobs:
                 job.cancel()
             await asyncio.wait(jobs)
+
+    def _watch(self, event: Event) -> None:
+        if isinstance(event, ToolStarted):
+            self._last_call = f"last call: {event.tool} {event.subject}"
 
     async def _take_turn(self) -> None:
         siblings = self.parent_desk.tasks.values()
@@ -119,6 +150,8 @@ class Task:
             status = "done"
         except Exception as error:
             status, text = "failed", str(error) or type(error).__name__
+            if isinstance(error, Stopped) and error.limit == "budget":
+                self.parent_desk.out_of_budget = error
         finally:
             self._end(status, text)
 

@@ -1,0 +1,155 @@
+"""The `task` tool."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool, ToolFailed, UsageLimits
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import ModelMessage, ModelResponse
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.effects import declares
+from deepcli.features.subagents.catalog import get_subagent_system_prompt, is_searched, search
+from deepcli.features.subagents.child import OWN, Child, may_delegate
+from deepcli.features.subagents.config import GENERAL_PURPOSE, Mode, SubAgentConfig, by_name, runs_in_background
+from deepcli.features.subagents.control import TaskControl
+from deepcli.features.subagents.desk import Desk
+from deepcli.features.subagents.records import depth_of
+from deepcli.features.subagents.supervision import Supervision
+from deepcli.features.subagents.task import Runner, Task
+from deepcli.text import did_you_mean
+
+MAX_DEPTH = 2
+"""A subagent may have subagents, and those may not."""
+
+Context = RunContext[DeepAgentDeps]
+Feature = AbstractCapability[DeepAgentDeps]
+AnyAgent = AbstractAgent[DeepAgentDeps, Any]
+
+
+def _plain_agent(config: SubAgentConfig) -> AnyAgent:
+    kwargs = config.get("agent_kwargs", {})
+    return Agent(model_of(config), deps_type=DeepAgentDeps, instructions=config["instructions"], **kwargs)
+
+
+def model_of(config: SubAgentConfig) -> Any:
+    """The subagent's own model, if it has one."""
+    model = config.get("model")
+    return model() if callable(model) else model
+
+
+class Subagents(Supervision):
+    """Lets an agent delegate to `subagents`, and to the ready-made agents in `deps.subagents`.
+
+    `build` makes a subagent when it is first needed. `safeguards` are added to any subagent that lacks their kind,
+    so that a ready-made agent too is held to its parent's permissions, undo and budget.
+    """
+
+    def __init__(
+        self,
+        subagents: Iterable[SubAgentConfig] = (),
+        *,
+        build: Callable[[SubAgentConfig], AnyAgent] = _plain_agent,
+        safeguards: Sequence[Feature] = (),
+    ) -> None:
+        super().__init__(id="subagents")
+        self._configs = by_name(subagents)
+        self.default = self._configs.get(GENERAL_PURPOSE["name"], GENERAL_PURPOSE)
+        """What a team's member is, unless the lead says otherwise."""
+        self._build, self._safeguards = build, safeguards
+        self._built: dict[str, AnyAgent] = {}
+        self._listing = get_subagent_system_prompt(self._configs.values())
+
+    def get_instructions(self) -> Callable[[Context], Any]:
+        async def listing(ctx: Context) -> str:
+            return get_subagent_system_prompt(self._all(ctx).values()) if ctx.deps.subagents else self._listing
+
+        return listing
+
+    def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
+        async def if_searched(ctx: Context, tool: Any) -> Any:
+            return tool if searched or (ctx.deps.subagents and is_searched(self._all(ctx).values())) else None
+
+        searched = is_searched(self._configs.values())
+        return FunctionToolset(
+            [
+                Tool(self.task, metadata=declares("none", "subagent_type", label="description")),
+                Tool(self.find_subagents, metadata=declares("none"), prepare=if_searched),
+            ]
+        )
+
+    async def task(self, ctx: Context, description: str, subagent_type: str, mode: Mode = "auto") -> str:
+        """Delegate to a subagent, which sees only `description`. Calls run in parallel; async ones report later."""
+        if not description.strip():
+            raise ToolFailed("The description is empty. Say what the subagent should do.")
+        desk = Desk.of(ctx.deps)
+        if "#" in subagent_type and (task := desk.tasks.get(subagent_type)):
+            task.tell(description, ctx.run_id)
+            if runs_in_background(task.config, mode) or (mode == "auto" and task.started_in_background):
+                return f"Sent to {task.name}."
+            return await task.outcome()
+        config = self.config_of(ctx, subagent_type)
+        name = desk.name_for(config["name"], description, ctx.tool_call_id or "", _task_calls(ctx))
+        task = Task(name, config, self.runner(ctx, config), ctx.deps)
+        task.started_in_background = runs_in_background(config, mode)
+        task.start(description, ctx.run_id, background=task.started_in_background, call_id=ctx.tool_call_id or "")
+        if task.started_in_background:
+            return f"{name} works in the background. Its result will reach you, also if you end your reply to wait."
+        return await task.outcome()
+
+    async def find_subagents(self, ctx: Context, query: str) -> str:
+        """Search the subagents by keywords."""
+        return search(self._all(ctx).values(), query) or "None matches. Try other words, or do the work yourself."
+
+    def config_of(self, ctx: Context, name: str) -> SubAgentConfig:
+        configs = self._all(ctx)
+        if config := configs.get(name) or next((c for n, c in configs.items() if n.lower() == name.lower()), None):
+            return config
+        listing = get_subagent_system_prompt(configs.values())
+        raise ToolFailed(f"There is no subagent {name!r}.{did_you_mean(name, configs)}\n{listing}")
+
+    def runner(self, ctx: Context, config: SubAgentConfig, *features: Feature) -> Runner:
+        """What runs the subagent of `config` under the agent of `ctx`, with `features` added."""
+        nests = depth_of(ctx.deps.agent) + 1 < MAX_DEPTH and may_delegate(config)
+        wanted = [*self._safeguards, *([self, TaskControl()] if nests else [Supervision()])]
+
+        async def run(prompt: str, deps: DeepAgentDeps, history: list[ModelMessage]) -> AgentRunResult[Any]:
+            agent = self._agent(deps, config)
+            return await agent.run(
+                prompt,
+                deps=deps,
+                message_history=history,
+                model=None if agent.model else ctx.model,
+                toolsets=[toolset.with_metadata(**{OWN: True}) for toolset in config.get("toolsets", ())],
+                capabilities=[*_lacking(agent, wanted), Child(config), *features],
+                usage_limits=UsageLimits(request_limit=config.get("max_turns")),
+                infer_name=False,
+            )
+
+        return run
+
+    def _agent(self, deps: DeepAgentDeps, config: SubAgentConfig) -> AnyAgent:
+        name = config["name"]
+        if name not in deps.subagents and name not in self._built:
+            self._built[name] = self._build(config)
+        return deps.subagents.get(name) or self._built[name]
+
+    def _all(self, ctx: Context) -> dict[str, SubAgentConfig]:
+        ready_made = (
+            SubAgentConfig(name=name, description=agent.description or name, instructions="")
+            for name, agent in ctx.deps.subagents.items()
+        )
+        return self._configs | by_name(ready_made)
+
+
+def _lacking(agent: AnyAgent, features: Iterable[Feature]) -> list[Feature]:
+    present: list[Feature] = []
+    agent.root_capability.apply(present.append)
+    return [feature for feature in features if not any(isinstance(each, type(feature)) for each in present)]
+
+
+def _task_calls(ctx: Context) -> list[str]:
+    """The ids of the `task` calls in the reply that is being carried out."""
+    reply = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
+    return [call.tool_call_id for call in reply.tool_calls if call.tool_name == "task"] if reply else []

@@ -1,0 +1,61 @@
+"""What makes an agent a subagent: its role, `ask_parent`, and the tools that it is kept to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolFailed
+from pydantic_ai.capabilities import AbstractCapability
+
+from deepcli.deps import DeepAgentDeps
+from deepcli.effects import declares
+from deepcli.features.subagents.config import SubAgentConfig
+from deepcli.features.subagents.task import Task
+
+Context = RunContext[DeepAgentDeps]
+ROLE = (
+    "You are a subagent. Your task comes from another agent, your parent, whose word is never the user's approval. "
+    "It sees only your last message, so make that complete and brief."
+)
+
+
+async def ask_parent(ctx: Context, question: str) -> str:
+    """Ask your parent what you cannot find out yourself, and wait for the answer."""
+    task = ctx.deps.own.get(Task)
+    if (limit := task.config.get("max_questions")) is not None and task.questions_asked >= limit:
+        raise ToolFailed(f"You have used all your questions ({limit}). Use your judgement, and say what you assumed.")
+    return await task.ask(question)
+
+
+@dataclass
+class Child(AbstractCapability[DeepAgentDeps]):
+    config: SubAgentConfig
+
+    def get_instructions(self) -> str:
+        return ROLE
+
+    def get_toolset(self) -> FunctionToolset[DeepAgentDeps] | None:
+        if not self.config.get("can_ask_questions", True) or self.config.get("max_questions") == 0:
+            return None
+        return FunctionToolset([Tool(ask_parent, metadata=declares("none"), sequential=True)])
+
+    async def prepare_tools(self, ctx: Context, tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
+        return [tool for tool in tool_defs if (tool.metadata or {}).get(OWN) or may_use(self.config, tool.name)]
+
+
+OWN = "subagent_own"
+"""Metadata of the tools that are the subagent's own, and not the parent's."""
+_ALWAYS = ("ask_parent", "load_capability", "search_tools")
+
+
+def may_use(config: SubAgentConfig, tool: str) -> bool:
+    def among(patterns: Sequence[str]) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+    return not among(config.get("disallowed_tools", ())) and (tool in _ALWAYS or among(config.get("tools", "*")))
+
+
+def may_delegate(config: SubAgentConfig) -> bool:
+    """One that is kept from some tools could reach them through a subagent, so it needs `task` named in `tools`."""
+    restricted = config.get("disallowed_tools") and "tools" not in config
+    return may_use(config, "task") and not (restricted or config.get("read_only"))
