@@ -2,13 +2,16 @@
 
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, runtime_checkable
 from uuid import uuid4
 
 from opentelemetry import trace
+
+from deepcli.metered.meter import Tab
+from deepcli.metered.responses import Usage
 
 
 @runtime_checkable
@@ -68,10 +71,8 @@ class OpenTelemetryTracer:
 
 
 @asynccontextmanager
-async def traced(
-    tracer: Tracer | None, name: str, figures: Callable[[], Mapping[str, Any]], **attributes: Any
-) -> AsyncGenerator[str | None]:
-    """A span that is given the error, if there is one, and `figures` however it ends."""
+async def traced(tracer: Tracer | None, name: str, tab: Tab, **attributes: Any) -> AsyncGenerator[str | None]:
+    """A span that is given the error, if there is one, and the usage on `tab` however it ends."""
     if tracer is None:
         yield None
         return
@@ -82,6 +83,6 @@ async def traced(
             tracer.log_error(trace_id, error, attributes)
             raise
         finally:
-            for figure, value in figures().items():
+            for figure, value in Usage.of(tab.charges):
                 if value is not None:
                     tracer.log_metric(trace_id, figure, value)

@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.features.subagents.catalog import get_subagent_system_prompt, is_searched, search
-from deepcli.features.subagents.child import OWN, Child, may_delegate
+from deepcli.features.subagents.child import OWN, Child, lacking, may_delegate
 from deepcli.features.subagents.config import GENERAL_PURPOSE, Mode, SubAgentConfig, by_name, runs_in_background
 from deepcli.features.subagents.control import TaskControl
 from deepcli.features.subagents.desk import Desk
@@ -122,7 +122,7 @@ class Subagents(Supervision):
                 message_history=history,
                 model=None if agent.model else ctx.model,
                 toolsets=[toolset.with_metadata(**{OWN: True}) for toolset in config.get("toolsets", ())],
-                capabilities=[*_lacking(agent, wanted), Child(config), *features],
+                capabilities=[*lacking(agent, wanted), Child(config), *features],
                 usage_limits=UsageLimits(request_limit=config.get("max_turns")),
                 infer_name=False,
             )
@@ -141,12 +141,6 @@ class Subagents(Supervision):
             for name, agent in ctx.deps.subagents.items()
         )
         return self._configs | by_name(ready_made)
-
-
-def _lacking(agent: AnyAgent, features: Iterable[Feature]) -> list[Feature]:
-    present: list[Feature] = []
-    agent.root_capability.apply(present.append)
-    return [feature for feature in features if not any(isinstance(each, type(feature)) for each in present)]
 
 
 def _task_calls(ctx: Context) -> list[str]:

@@ -1,10 +1,12 @@
 """What makes an agent a subagent: its role, `ask_parent`, and the tools that it is kept to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolFailed
+from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.deps import DeepAgentDeps
@@ -59,3 +61,10 @@ def may_delegate(config: SubAgentConfig) -> bool:
     """One that is kept from some tools could reach them through a subagent, so it needs `task` named in `tools`."""
     restricted = config.get("disallowed_tools") and "tools" not in config
     return may_use(config, "task") and not (restricted or config.get("read_only"))
+
+
+def lacking(agent: AbstractAgent[Any, Any], wanted: Iterable[AbstractCapability[Any]]) -> list[AbstractCapability[Any]]:
+    """Those of `wanted` whose kind `agent` does not have."""
+    present: list[AbstractCapability[Any]] = []
+    agent.root_capability.apply(present.append)
+    return [feature for feature in wanted if not any(isinstance(each, type(feature)) for each in present)]
