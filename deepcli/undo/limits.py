@@ -1,13 +1,13 @@
 """What undo leaves out, and how much it keeps."""
 
 import os
-from collections.abc import Container
 from pathlib import Path
 
 MB = 1024 * 1024
 MAX_FILE_BYTES = 25 * MB
 MAX_TREE_BYTES = 2048 * MB
 """Of a project's present files. Those that a snapshot meets after this much are left out."""
+MAX_TREE_BYTES_IN_MEMORY = 256 * MB
 MAX_HISTORY_BYTES = 1024 * MB
 """Of a project's earlier versions, compressed. The oldest go first."""
 MAX_STORE_BYTES = 8192 * MB
@@ -21,12 +21,13 @@ _REBUILDABLE_NAMES = frozenset(
         *(".cache", ".gradle", ".dart_tool", ".zig-cache", ".stack-work"),
     }
 )
-_REBUILDABLE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_REBUILDABLE_MARKS = (b"/CACHEDIR.TAG", b"/pyvenv.cfg")
 
 
-def is_rebuildable(name: str, children: Container[str] = ()) -> bool:
+def is_rebuildable(folder: bytes) -> bool:
     """Whether a folder holds dependencies or a cache, by its name or by a file that its maker puts in it."""
-    return name in _REBUILDABLE_NAMES or any(mark in children for mark in _REBUILDABLE_MARKS)
+    name = os.fsdecode(folder.rpartition(b"/")[2])
+    return name in _REBUILDABLE_NAMES or any(os.access(folder + mark, os.F_OK) for mark in _REBUILDABLE_MARKS)
 
 
 def is_too_broad(root: Path) -> bool:
@@ -39,7 +40,7 @@ def holds_large_file(path: Path) -> bool:
     if path.is_symlink() or not path.is_dir():
         return _is_large(path)
     for folder, folders, files in os.walk(path):
-        if is_rebuildable(os.path.basename(folder), files):
+        if is_rebuildable(os.fsencode(folder)):
             folders.clear()
         elif any(_is_large(os.path.join(folder, name)) for name in files):
             return True

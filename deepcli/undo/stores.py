@@ -1,19 +1,98 @@
 """Where checkpoints are kept."""
 
+import hashlib
+import os
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Lock
+from typing import Self
 
+from deepcli.backends import BackendProtocol, LocalBackend
+from deepcli.errors import DeepError
+from deepcli.paths import data_dir
+from deepcli.undo import pruning
+from deepcli.undo.journal import Journal
 from deepcli.undo.limits import holds_large_file, is_too_broad
+from deepcli.undo.trees import BackendTree, DiskTree
 
 
 class CheckpointStore:
-    """Keeps one journal for each tree of files."""
+    """Keeps a journal for each folder under `directory`, and in memory for a backend that is not a local folder."""
+
+    def __init__(self, directory: Path | str | None) -> None:
+        self.directory = None if directory is None else Path(directory).expanduser().resolve()
+        self._own_files = self.directory
+        self._journals: dict[Path | int, Journal] = {}
+        self._lock = Lock()
+        self._closed = False
+
+    @classmethod
+    def of_user(cls) -> Self:
+        store = cls(data_dir("checkpoints"))
+        store._own_files = data_dir().resolve()  # which a project may hold, and the log must not be rewound with it
+        return store
+
+    def journal(self, place: Path | BackendProtocol) -> Journal:
+        place = place.root if isinstance(place, LocalBackend) else place
+        key = place if isinstance(place, Path) else id(place)
+        with self._lock:
+            if self._closed:
+                raise DeepError("These checkpoints have been closed.")
+            if key not in self._journals:
+                self._journals[key] = self._open(place) if isinstance(place, Path) else Journal(BackendTree(place))
+            return self._journals[key]
+
+    def warm_up(self, root: Path) -> None:
+        """Take the first snapshot and prune. A fault here shows again, and is reported, at the first call."""
+        with suppress(DeepError, OSError):
+            journal = self.journal(root)
+            journal.lease()
+            for _ in journal.snapshot():
+                pass
+            if self.directory and journal.folder and pruning.is_due(journal.db):
+                pruning.prune(journal.db)
+                pruning.prune_leases(journal.folder)
+                pruning.prune_projects(self.directory)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            while self._journals:
+                self._journals.popitem()[1].close()
+
+    def _open(self, root: Path) -> Journal:
+        root = root.resolve()
+        if self.directory is None:
+            return Journal(DiskTree(root))
+        folder = self.directory / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise DeepError(f"Cannot keep checkpoints in {folder}: {error.strerror}.") from error
+        return Journal(DiskTree(root, skip=self._own_files), folder)
 
 
 class InMemoryCheckpointStore(CheckpointStore):
     """Checkpoints that last as long as this object."""
 
+    def __init__(self) -> None:
+        super().__init__(None)
+
 
 def left_out(path: Path | str, root: Path | None = None) -> bool:
-    """Whether a command that destroys `path`, in the project `root`, destroys what no rewind brings back."""
+    """Whether a command that destroys `path`, in the project `root`, destroys what no rewind brings back.
+
+    Dependency and cache folders do not count, since they can be made again.
+    """
     path = Path(path)
-    return path.exists() if root and is_too_broad(root) else holds_large_file(path)
+    if not os.path.lexists(path):
+        return False
+    if root is None:
+        return holds_large_file(path)
+    return is_too_broad(root) or holds_large_file(path) or any(file.is_relative_to(path) for file in _unsaved(root))
+
+
+def _unsaved(root: Path) -> list[Path]:
+    """The files that the last snapshot met and did not keep."""
+    with closing(CheckpointStore.of_user()) as store:
+        return [root / name for name, node in store.journal(root).index.left_out().items() if not node.is_folder]

@@ -1,0 +1,152 @@
+"""A stored conversation, as Markdown, JSON or HTML. Markdown and JSON are made without importing pydantic-ai."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from deepcli.errors import DeepError
+from deepcli.log import Conversation, Entry
+from deepcli.text import plain, shorten
+from deepcli.undo.preview import one_line
+
+Format = Literal["markdown", "json", "html"]
+JSON_FORMAT = 1
+_BY_SUFFIX: dict[str, Format] = {".json": "json", ".html": "html", ".htm": "html"}
+
+
+def summary(conversation: Conversation) -> dict[str, Any]:
+    return {
+        "id": conversation.id,
+        "title": conversation.title,
+        "project": conversation.project,
+        "updated": _timestamp(conversation.updated),
+    }
+
+
+def summary_line(conversation: Conversation) -> str:
+    return f"{conversation.id}  {short_date(conversation.updated)}  {one_line(conversation.title, 70)}"
+
+
+def short_date(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M}"
+
+
+def render(conversation: Conversation, format: Format) -> str:
+    return {"markdown": as_markdown, "json": as_json, "html": as_html}[format](conversation)
+
+
+def save(conversation: Conversation, path: Path, format: Format | None = None, *, replace: bool = False) -> None:
+    """In the format that the name suggests, unless one is given. Like the log, the file is for the user alone."""
+    text = render(conversation, format or _BY_SUFFIX.get(path.suffix.lower(), "markdown"))
+    try:
+        with open(path, "w" if replace else "x", encoding="utf-8", opener=_private) as file:
+            file.write(text)
+    except FileExistsError:
+        raise DeepError(f"{path} exists already. Choose another name, or add --force to replace it.") from None
+    except OSError as error:
+        raise DeepError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def as_json(conversation: Conversation) -> str:
+    """`messages` are pydantic-ai's, all of them: compaction takes nothing out of the log."""
+    turns = [{"prompt": turn.data["prompt"], "time": _timestamp(turn.time)} for turn in conversation.path("turn")]
+    messages = [entry.data for entry in conversation.path("message")]
+    return (
+        json.dumps({"version": JSON_FORMAT, **summary(conversation), "turns": turns, "messages": messages}, indent=2)
+        + "\n"
+    )
+
+
+def as_html(conversation: Conversation) -> str:
+    from deepcli.report import render_report
+
+    return render_report(conversation)
+
+
+def as_markdown(conversation: Conversation, *, result_limit: int | None = None, last_turns: int | None = None) -> str:
+    """What was said and done. `result_limit` shortens each tool's result, and with 0 results are left out."""
+    entries = conversation.path("turn", "message", "tool_result")
+    starts = [n for n, entry in enumerate(entries) if entry.kind == "turn"]
+    if last_turns and len(starts) > last_turns:
+        entries = entries[starts[-last_turns] :]
+    facts = f"Conversation `{conversation.id}` in {code(conversation.project)}, {short_date(conversation.updated)}"
+    blocks = [f"# {one_line(conversation.title) or 'Conversation'}", facts, *_blocks(entries, result_limit)]
+    return plain("\n\n".join(blocks)) + "\n"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that nothing in `text` can close."""
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
+
+
+def code(text: str) -> str:
+    fence, space = "`" * (_longest_backticks(text) + 1), " " * ("`" in text)
+    return f"{fence}{space}{text}{space}{fence}"
+
+
+def _blocks(entries: list[Entry], result_limit: int | None) -> Iterator[str]:
+    parts = [part for entry in entries if entry.kind == "message" for part in entry.data["parts"]]
+    parts += [entry.data for entry in entries if entry.kind == "tool_result"]
+    results = {part.get("tool_call_id"): part for part in parts if part["part_kind"] in ("tool-return", "retry-prompt")}
+    speaker = prompt = None
+    for entry in entries:
+        if entry.kind == "turn":
+            speaker, prompt = "User", entry.data["prompt"]
+            yield f"## User\n\n{prompt}"
+        for part in entry.data["parts"] if entry.kind == "message" else ():
+            if part["part_kind"] == "user-prompt" and prompt is not None:
+                continue  # the turn's prompt again, with its attachments
+            for voice, block in _said(part, results, result_limit):
+                yield block if voice == speaker else f"## {voice}\n\n{block}"
+                speaker = voice
+        if entry.kind == "message" and entry.data["kind"] == "response":
+            prompt = None
+
+
+def _said(part: dict[str, Any], results: dict[Any, Any], result_limit: int | None) -> Iterable[tuple[str, str]]:
+    match part["part_kind"]:
+        case "user-prompt":
+            yield "User", _text(part["content"])
+        case "text" if part["content"].strip():
+            yield "Agent", part["content"]
+        case "tool-call":
+            args = part["args"] if isinstance(part["args"], str) else json.dumps(part["args"], ensure_ascii=False)
+            if result_limit == 0:
+                yield "Agent", code(f"{part['tool_name']} {one_line(args)}")
+                return
+            result = (
+                _text(results[part["tool_call_id"]]["content"]) if part["tool_call_id"] in results else "(no result)"
+            )
+            yield "Agent", fenced(f"{part['tool_name']} {shorten(args, result_limit or len(args))}")
+            yield "Agent", fenced(shorten(result, result_limit or len(result)))
+        case _:
+            pass
+
+
+def _text(content: Any) -> str:
+    match content:
+        case str():
+            return content
+        case {"media_type": str(media_type)}:
+            return f"[{media_type}]"
+        case list():
+            return "\n".join(map(_text, content))  # pyright: ignore[reportUnknownArgumentType]
+        case _:
+            return json.dumps(content, ensure_ascii=False)
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

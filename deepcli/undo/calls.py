@@ -1,0 +1,60 @@
+"""Which call a change belongs to, when several may be running in one tree."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from deepcli.undo.database import Database
+from deepcli.undo.leases import ALIVE, end_of
+from deepcli.undo.nodes import lineage
+
+CallKind = Literal["write", "command", "rewind"]
+Doubt = Literal[
+    "shared",  # another conversation was running a command too
+    "late",  # it changed after the call's process was killed, so it is not counted as the call's
+]
+IN_THIS_PROCESS = ""
+_SECONDS_TO_DIE = 0.02
+
+
+@dataclass(frozen=True)
+class RunningCall:
+    id: str
+    conversation: str
+    kind: CallKind
+    subject: str
+    """The path that it writes, or the command."""
+    ended: float | None
+    """As `leases.end_of` tells it."""
+
+    @property
+    def was_killed(self) -> bool:
+        return self.ended != ALIVE
+
+    def ran_at(self, moment: float) -> bool:
+        return self.ended is None or moment <= self.ended + _SECONDS_TO_DIE
+
+    def names(self, path: str) -> bool:
+        return path.rpartition("/")[2] in re.findall(r"[\w.+@-]+", self.subject)
+
+
+def running_calls(db: Database) -> list[RunningCall]:
+    """Those that have not been closed, newest first."""
+    rows = db.run("SELECT id, conversation, kind, subject, lease FROM calls WHERE lease IS NOT NULL ORDER BY started")
+    return [
+        RunningCall(id, conversation, kind, os.fsdecode(subject), end_of(Path(lease)) if lease else ALIVE)
+        for id, conversation, kind, subject, lease in reversed(rows)
+    ]
+
+
+def suspects(calls: list[RunningCall], path: str) -> list[RunningCall]:
+    """The calls that may have changed `path`, likeliest first.
+
+    A tool that writes the path explains it. Among commands, those that name the file do, and failing that any may.
+    """
+    if writers := [call for call in calls if call.kind == "write" and path in lineage(call.subject)]:
+        return writers
+    commands = [call for call in calls if call.kind == "command"]
+    return commands if len(commands) < 2 else [call for call in commands if call.names(path)] or commands

@@ -1,0 +1,110 @@
+"""Snapshots: bringing the index up to date with a folder on disk.
+
+A scan is a generator that yields after each bit of work. So a small tree is done on the spot, a long scan can move to
+a thread, and it can be given up at any step without losing what it has saved.
+"""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from threading import Lock
+from typing import TYPE_CHECKING, TypeAlias
+
+from deepcli.errors import DeepError
+from deepcli.undo.index import Index
+from deepcli.undo.nodes import lineage
+from deepcli.undo.trees import DiskTree
+
+if TYPE_CHECKING:
+    from deepcli.undo.watcher import Scope, Watcher
+
+Steps: TypeAlias = Iterator[None]
+
+WATCH_ABOVE = 100
+"""Entries in a tree from which asking the kernel what changed pays."""
+_BATCH = 64
+
+
+class Scanner:
+    def __init__(self, index: Index, tree: DiskTree) -> None:
+        self._index, self._tree = index, tree
+        self._lock = Lock()
+        self._watcher: Watcher | None = None
+        self._may_watch = True
+        self._watcher_knows_all = False
+        self._seen = 0
+        self._closed = False
+
+    def scan(self) -> Steps:
+        while not self._lock.acquire(timeout=0.002):
+            yield
+        try:
+            for _ in self._scan():
+                if self._closed:
+                    raise DeepError("The snapshot was given up, because the checkpoints were closed.")
+                yield
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        self._closed = True
+        with self._lock:
+            self._stop_watching()
+
+    def _scan(self) -> Steps:
+        touched = self._watcher.take() if self._watcher else None
+        pending: list[tuple[str, Scope]] = [("", touched if self._watcher_knows_all else None)]
+        opened: set[str] = set()  # what a folder held while it was opaque is new to us, but no one has just made it
+        self._watcher_knows_all, self._seen = False, 0
+        while pending:
+            yield
+            folder, scope = pending.pop()
+            names, folders = self._survey(folder) if scope is None else self._peek(folder, scope)
+            paths = [posixpath.join(folder, name) for name in names]
+            outgrown = self._may_watch and self._seen > WATCH_ABOVE and self._start_watching()
+            if outgrown or (scope and any(map(self._has_other_names, paths))):
+                pending = [("", None)]
+                continue
+            credit = opened.isdisjoint(lineage(folder))
+            for start in range(0, len(paths), _BATCH):
+                changes = self._index.update(paths[start : start + _BATCH], credit=credit)
+                opened |= {change.path for change in changes if change.before and change.before.is_opaque}
+                yield
+            for name in folders:
+                path = posixpath.join(folder, name)
+                pending.append((path, None if scope is None or path in opened else scope[name]))
+        self._watcher_knows_all = self._watcher is not None
+
+    def _survey(self, folder: str) -> tuple[list[str], list[str]]:
+        """The names in `folder` that may have changed, and the folders to enter."""
+        watched = self._watcher is None or self._watcher.watch(folder, self._tree.full(folder))
+        try:
+            found, folders = self._tree.survey(folder)
+        except OSError:
+            return [], []  # it has just gone, as the next look at its parent will find
+        if not watched:
+            self._stop_watching()
+        self._seen += len(found)
+        known = self._index.stamps(folder)
+        differing = set[bytes]() if found == known else {name for name, _ in found.items() ^ known.items()}
+        return [os.fsdecode(name) for name in differing], folders
+
+    def _peek(self, folder: str, scope: "dict[str, Scope]") -> tuple[list[str], list[str]]:
+        looks = {name: self._tree.look(posixpath.join(folder, name)) for name in scope}
+        folders = [name for name, look in looks.items() if look and look.is_folder and not look.opaque]
+        return list(scope), folders
+
+    def _has_other_names(self, path: str) -> bool:
+        """A write shows under every name of a file, and the kernel reports only the one that was used."""
+        return bool((look := self._tree.look(path)) and look.shared_inode)
+
+    def _start_watching(self) -> bool:
+        from deepcli.undo.watcher import Watcher
+
+        self._watcher, self._may_watch = Watcher.start(), False
+        return self._watcher is not None
+
+    def _stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._watcher = None
