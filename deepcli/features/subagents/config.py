@@ -75,7 +75,7 @@ PLANNER = SubAgentConfig(
 )
 BUILT_IN = (GENERAL_PURPOSE, EXPLORE, PLANNER)
 
-_CHOICES = {"preferred_mode": get_args(Mode), "typical_complexity": get_args(Complexity)}
+CHOICES = {"preferred_mode": get_args(Mode), "typical_complexity": get_args(Complexity)}
 
 
 def check_name(name: object) -> None:
@@ -96,8 +96,8 @@ def by_name(configs: Iterable[SubAgentConfig]) -> dict[str, SubAgentConfig]:
         for key, value in config.items():
             if key not in fields:
                 raise UsageError(f"{which} has the unknown field {key!r}.{did_you_mean(key, fields)}")
-            if key in _CHOICES and value not in _CHOICES[key]:
-                raise UsageError(f"{which}: {key} must be one of {', '.join(_CHOICES[key])}, not {value!r}.")
+            if key in CHOICES and value not in CHOICES[key]:
+                raise UsageError(f"{which}: {key} must be one of {', '.join(CHOICES[key])}, not {value!r}.")
             if key in ("tools", "disallowed_tools", "context_files") and isinstance(value, str):
                 raise UsageError(f"{which}: {key} must be a list, such as [{value!r}].")
         checked[config["name"]] = config

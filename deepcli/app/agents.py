@@ -1,0 +1,71 @@
+"""The subagents of a session: the built-in ones, and those in the user's files."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from deepcli.app.agent_files import agent_files
+from deepcli.app.config import Config
+from deepcli.app.models import full_name, model_name, resolve_model
+from deepcli.discovery import Report
+from deepcli.errors import DeepError
+from deepcli.events import Listener, Notice
+from deepcli.features.subagents.config import BUILT_IN, SubAgentConfig
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+
+@dataclass(frozen=True)
+class Available:
+    name: str
+    description: str
+    model: str
+    tools: list[str] | None
+    """`None` for all."""
+    source: str
+    """Its file, or `built in`."""
+
+
+def available(config: Config, report: Report) -> list[Available]:
+    found = [(each, "built in") for each in BUILT_IN]
+    found += [(file.config, str(file.path)) for file in agent_files(config, report)]
+    return [
+        Available(
+            each["name"],
+            each["description"],
+            str(each.get("model", "inherit")),
+            list(each["tools"]) if "tools" in each else None,
+            source,
+        )
+        for each, source in {each["name"]: (each, source) for each, source in found}.values()
+    ]
+
+
+def available_markdown(config: Config) -> str:
+    problems: list[str] = []
+    lines = [f"- **{each.name}** ({each.model}): {each.description}" for each in available(config, problems.append)]
+    return "\n\n".join(["\n".join(lines), *problems, "Add your own in `.deep/agents/NAME.md`."])
+
+
+def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
+    """Keywords for `create_deep_agent`."""
+
+    def warn(problem: str) -> None:
+        emit(Notice(problem, "warning"))
+
+    @cache
+    def connect(name: str) -> "Model | None":
+        try:
+            name = full_name(name, config)
+            return None if name == model_name(config) else resolve_model(name, config)
+        except DeepError as error:
+            warn(f"Subagents that ask for the model {name} use their parent's. {error}")
+            return None
+
+    subagents: list[SubAgentConfig] = []
+    for file in agent_files(config, warn):
+        subagents.append(file.config)
+        if isinstance(name := file.config.get("model"), str):
+            file.config["model"] = partial(connect, name if ":" in name else name.lower())
+    return {"subagents": subagents, "include_teams": config.teams, "share_claude_md": config.share_claude_md}
