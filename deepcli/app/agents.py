@@ -13,7 +13,13 @@ from deepcli.events import Listener, Notice
 from deepcli.features.subagents.config import BUILT_IN, SubAgentConfig
 
 if TYPE_CHECKING:
+    from pydantic_ai import RunContext
+    from pydantic_ai.capabilities import Hooks
     from pydantic_ai.models import Model
+
+    from deepcli.deps import DeepAgentDeps
+
+_UNSEEN = "Subagents do not see CLAUDE.md. To share it: deep config set share_claude_md true"
 
 
 @dataclass(frozen=True)
@@ -68,4 +74,30 @@ def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
         subagents.append(file.config)
         if isinstance(name := file.config.get("model"), str):
             file.config["model"] = partial(connect, name if ":" in name else name.lower())
-    return {"subagents": subagents, "include_teams": config.teams, "share_claude_md": config.share_claude_md}
+    return {
+        "subagents": subagents,
+        "include_teams": config.teams,
+        "share_claude_md": config.share_claude_md,
+        "capabilities": [_claude_md_notice()] if not config.share_claude_md and _has_only_claude_md(config) else [],
+    }
+
+
+def _has_only_claude_md(config: Config) -> bool:
+    folders = [folder for folder in (config.cwd, *config.cwd.parents) if folder.is_relative_to(config.root)]
+
+    def has(*names: str) -> bool:
+        return any((folder / name).is_file() for folder in folders for name in names)
+
+    return has("CLAUDE.md", ".claude/CLAUDE.md") and not has("DEEP.md", "AGENTS.md")
+
+
+def _claude_md_notice() -> "Hooks[DeepAgentDeps]":
+    """Speaks once in a conversation, when its first subagent starts."""
+    from pydantic_ai.capabilities import Hooks
+
+    async def tell(ctx: "RunContext[DeepAgentDeps]") -> None:
+        if ctx.deps.agent and (conversation := ctx.deps.conversation) and not conversation.entries("claude_md_notice"):
+            conversation.append("claude_md_notice", {})
+            ctx.deps.emit(Notice(_UNSEEN))
+
+    return Hooks(before_run=tell)

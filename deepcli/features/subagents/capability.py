@@ -7,6 +7,7 @@ from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
@@ -28,29 +29,23 @@ Feature = AbstractCapability[DeepAgentDeps]
 AnyAgent = AbstractAgent[DeepAgentDeps, Any]
 
 
-def _plain_agent(config: SubAgentConfig) -> AnyAgent:
+def _plain_agent(config: SubAgentConfig, model: Model | str | None) -> AnyAgent:
     kwargs = config.get("agent_kwargs", {})
-    return Agent(model_of(config), deps_type=DeepAgentDeps, instructions=config["instructions"], **kwargs)
-
-
-def model_of(config: SubAgentConfig) -> Any:
-    """The subagent's own model, if it has one."""
-    model = config.get("model")
-    return model() if callable(model) else model
+    return Agent(model, deps_type=DeepAgentDeps, instructions=config["instructions"], **kwargs)
 
 
 class Subagents(Supervision):
     """Lets an agent delegate to `subagents`, and to the ready-made agents in `deps.subagents`.
 
-    `build` makes a subagent when it is first needed. `safeguards` are added to any subagent that lacks their kind,
-    so that a ready-made agent too is held to its parent's permissions, undo and budget.
+    `build` makes a subagent, with its own model if it has one, when it is first needed. `safeguards` are added to
+    any subagent that lacks their kind, so that a ready-made agent too is held to its parent's rules and budget.
     """
 
     def __init__(
         self,
         subagents: Iterable[SubAgentConfig] = (),
         *,
-        build: Callable[[SubAgentConfig], AnyAgent] = _plain_agent,
+        build: Callable[[SubAgentConfig, Model | str | None], AnyAgent] = _plain_agent,
         safeguards: Sequence[Feature] = (),
     ) -> None:
         super().__init__(id="subagents")
@@ -58,7 +53,7 @@ class Subagents(Supervision):
         self.default = self._configs.get(GENERAL_PURPOSE["name"], GENERAL_PURPOSE)
         """What a team's member is, unless the lead says otherwise."""
         self._build, self._safeguards = build, safeguards
-        self._built: dict[str, AnyAgent] = {}
+        self._built: dict[str, tuple[AnyAgent, bool]] = {}
         self._listing = get_subagent_system_prompt(self._configs.values())
 
     def get_instructions(self) -> Callable[[Context], Any]:
@@ -115,12 +110,12 @@ class Subagents(Supervision):
         wanted = [*self._safeguards, *([self, TaskControl()] if nests else [Supervision()])]
 
         async def run(prompt: str, deps: DeepAgentDeps, history: list[ModelMessage]) -> AgentRunResult[Any]:
-            agent = self._agent(deps, config)
+            agent, has_model = self._agent(deps, config)
             return await agent.run(
                 prompt,
                 deps=deps,
                 message_history=history,
-                model=None if agent.model else ctx.model,
+                model=None if has_model else ctx.model,
                 toolsets=[toolset.with_metadata(**{OWN: True}) for toolset in config.get("toolsets", ())],
                 capabilities=[*lacking(agent, wanted), Child(config), *features],
                 usage_limits=UsageLimits(request_limit=config.get("max_turns")),
@@ -129,11 +124,15 @@ class Subagents(Supervision):
 
         return run
 
-    def _agent(self, deps: DeepAgentDeps, config: SubAgentConfig) -> AnyAgent:
+    def _agent(self, deps: DeepAgentDeps, config: SubAgentConfig) -> tuple[AnyAgent, bool]:
+        """The agent, and whether it has a model of its own."""
         name = config["name"]
-        if name not in deps.subagents and name not in self._built:
-            self._built[name] = self._build(config)
-        return deps.subagents.get(name) or self._built[name]
+        if ready_made := deps.subagents.get(name):
+            return ready_made, ready_made.model is not None
+        if name not in self._built:
+            model = given() if callable(given := config.get("model")) else given
+            self._built[name] = self._build(config, model), model is not None
+        return self._built[name]
 
     def _all(self, ctx: Context) -> dict[str, SubAgentConfig]:
         ready_made = (
