@@ -54,7 +54,7 @@ def save(conversation: Conversation, path: Path, format: Format | None = None, *
 def as_json(conversation: Conversation) -> str:
     """`messages` are pydantic-ai's, all of them: compaction takes nothing out of the log."""
     turns = [{"prompt": turn.data["prompt"], "time": _timestamp(turn.time)} for turn in conversation.path("turn")]
-    messages = [entry.data for entry in conversation.path("message")]
+    messages = [entry.data for entry in _record(conversation) if entry.kind != "turn"]
     return (
         json.dumps({"version": JSON_FORMAT, **summary(conversation), "turns": turns, "messages": messages}, indent=2)
         + "\n"
@@ -69,7 +69,7 @@ def as_html(conversation: Conversation) -> str:
 
 def as_markdown(conversation: Conversation, *, result_limit: int | None = None, last_turns: int | None = None) -> str:
     """What was said and done. `result_limit` shortens each tool's result, and with 0 results are left out."""
-    entries = conversation.path("turn", "message", "tool_result")
+    entries = _record(conversation)
     starts = [n for n, entry in enumerate(entries) if entry.kind == "turn"]
     if last_turns and len(starts) > last_turns:
         entries = entries[starts[-last_turns] :]
@@ -89,23 +89,43 @@ def code(text: str) -> str:
     return f"{fence}{space}{text}{space}{fence}"
 
 
+def _record(conversation: Conversation) -> list[Entry]:
+    """The turns and messages, with any result that no message holds, as after a kill or just before a compaction."""
+    record: list[Entry] = []
+    loose: list[Entry] = []
+    for entry in conversation.path("turn", "message", "retract", "history", "tool_result"):
+        if entry.kind == "tool_result":
+            loose.append(entry)
+        elif entry.kind == "message":
+            record.append(entry)
+            loose = []
+        elif entry.kind == "retract":
+            for position in [n for n, kept in enumerate(record) if kept.kind == "message"][: -entry.data - 1 : -1]:
+                del record[position]
+        elif entry.kind == "history":
+            record, loose = record + loose, []
+        else:
+            record.append(entry)
+    return record + loose
+
+
 def _blocks(entries: list[Entry], result_limit: int | None) -> Iterator[str]:
-    parts = [part for entry in entries if entry.kind == "message" for part in entry.data["parts"]]
-    parts += [entry.data for entry in entries if entry.kind == "tool_result"]
-    results = {part.get("tool_call_id"): part for part in parts if part["part_kind"] in ("tool-return", "retry-prompt")}
-    speaker = prompt = None
-    for entry in entries:
+    results: dict[str, Any] = {}
+    blocks: list[tuple[str, str]] = []
+    for entry in reversed(entries):  # backwards, so that each call meets the result that came after it
         if entry.kind == "turn":
-            speaker, prompt = "User", entry.data["prompt"]
-            yield f"## User\n\n{prompt}"
-        for part in entry.data["parts"] if entry.kind == "message" else ():
-            if part["part_kind"] == "user-prompt" and prompt is not None:
-                continue  # the turn's prompt again, with its attachments
-            for voice, block in _said(part, results, result_limit):
-                yield block if voice == speaker else f"## {voice}\n\n{block}"
-                speaker = voice
-        if entry.kind == "message" and entry.data["kind"] == "response":
-            prompt = None
+            while blocks and blocks[-1][0] == "User":
+                blocks.pop()  # the prompt again, with what was attached to it
+            blocks.append(("Turn", entry.data["prompt"]))
+            continue
+        for part in reversed(entry.data["parts"]):
+            if part["part_kind"] in ("tool-return", "retry-prompt"):
+                results[part["tool_call_id"]] = part
+            blocks += reversed(list(_said(part, results, result_limit)))
+    speaker = ""
+    for voice, block in reversed(blocks):
+        yield block if voice == speaker == "Agent" else f"## {'Agent' if voice == 'Agent' else 'User'}\n\n{block}"
+        speaker = voice
 
 
 def _said(part: dict[str, Any], results: dict[Any, Any], result_limit: int | None) -> Iterable[tuple[str, str]]:

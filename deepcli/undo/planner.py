@@ -25,6 +25,7 @@ class Plan:
         clearing = [move for move in self.moves if move.before and not _can_become(move.before, move.after)]
         cleared = {move.path for move in clearing}
         making = [replace(move, before=None) if move.path in cleared else move for move in self.moves if move.after]
+        making.sort(key=lambda move: bool(move.after and move.after.inode))  # these writes show under other names too
         return [replace(move, after=None) for move in reversed(clearing)] + making
 
 
@@ -124,7 +125,7 @@ class _Planner:
                 self._plan.left_out.add(folder)
 
     def _override(self, path: str, target: Node | None) -> bool:
-        """Note a conflict. If forced, aim at `target` all the same, as long as a redo could bring back what is there."""
+        """Note a conflict. If forced, aim at `target` all the same, provided that a redo could undo that."""
         self._plan.conflicts.add(path)
         if self._force and not _is_restorable(self._present(path)):
             self._plan.left_out.add(path)

@@ -68,34 +68,35 @@ def calls_since(conversation: Conversation, entry: int) -> list[Entry]:
 
 def go_back(conversation: Conversation, point: Point) -> None:
     """Make `point` the end of the conversation. Calls that it cuts off get a result that says so."""
+    later = [entry for entry in conversation.path("tool_result") if entry.id > point.entry.id]
     conversation.move_head(point.entry.id if point.kind == "checkpoint" else point.entry.parent)
     if point.kind != "call":
         return
-    results = {entry.data["tool_call_id"]: entry for entry in conversation.entries("tool_result")}
-    last_step = conversation.path("message", "tool_result", "call", back_to="message")
-    answered = {entry.data["tool_call_id"] for entry in last_step if entry.kind == "tool_result"}
-    begun = {entry.data["call_id"] for entry in last_step if entry.kind == "call"}
-    cuts_a_subagent = bool(point.entry.data["agent"])
-    for part in _calls_in(last_step):
-        if (id := part["tool_call_id"]) in answered:
-            continue
-        if id in begun and id in results and not cuts_a_subagent:
-            conversation.append("tool_result", results[id].data)
-        else:
-            conversation.append("tool_result", _taken_back(part))
+    step = _last_step(conversation)
+    # A call that began earlier, alongside the one at the point, is not undone. Its result stands.
+    standing = set[str]() if point.entry.data["agent"] else {e.data["call_id"] for e in step if e.kind == "call"}
+    results = {part["tool_call_id"]: part for part in reversed(_parts(later, "tool_result"))}
+    answered = {part["tool_call_id"] for part in _parts(step, "tool_result")}
+    for call in _parts(step, "message"):
+        if call["part_kind"] == "tool-call" and (id := call["tool_call_id"]) not in answered:
+            result = results[id] if id in standing and id in results else _taken_back(call)
+            conversation.append("tool_result", {"kind": "request", "parts": [result]})
 
 
 def tell_model(conversation: Conversation, text: str) -> None:
-    part = {"part_kind": "user-prompt", "content": f"<system-reminder>{text}</system-reminder>"}
-    conversation.append("message", {"kind": "request", "parts": [part]})
+    """Add a message. It takes in the results of a step that was cut off, as the step's own message would have."""
+    note = {"part_kind": "user-prompt", "content": f"[{text}]"}
+    conversation.append(
+        "message", {"kind": "request", "parts": [*_parts(_last_step(conversation), "tool_result"), note]}
+    )
 
 
-def _calls_in(step: list[Entry]) -> list[dict[str, Any]]:
-    return [part for entry in step if entry.kind == "message" for part in entry.data["parts"] if _is_call(part)]
+def _last_step(conversation: Conversation) -> list[Entry]:
+    return conversation.path("message", "tool_result", "call", back_to="message")
 
 
-def _is_call(part: dict[str, Any]) -> bool:
-    return part["part_kind"] == "tool-call"
+def _parts(entries: list[Entry], kind: str) -> list[dict[str, Any]]:
+    return [part for entry in entries if entry.kind == kind for part in entry.data["parts"]]
 
 
 def _taken_back(call: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def _newest_that_does_not_fit(db: Database) -> float:
             SELECT digest, max(started) AS needed FROM ({_VERSIONS}) JOIN calls ON calls.id = call
             WHERE digest NOT IN ({_PRESENT}) GROUP BY digest)
         SELECT max(needed) FROM (
-            SELECT needed, sum(length(data)) OVER (ORDER BY needed DESC) AS total FROM versions JOIN blobs USING (digest))
+            SELECT needed, sum(length(data)) OVER (ORDER BY needed DESC) AS total
+            FROM versions JOIN blobs USING (digest))
         WHERE total > ? AND needed < (SELECT max(needed) FROM versions)""",
         limits.MAX_HISTORY_BYTES,
     )

@@ -96,7 +96,8 @@ class Scanner:
 
     def _has_other_names(self, path: str) -> bool:
         """A write shows under every name of a file, and the kernel reports only the one that was used."""
-        return bool((look := self._tree.look(path)) and look.shared_inode)
+        now, before = self._tree.look(path), self._index.node(path)
+        return bool((now and now.shared_inode) or (before and before.inode))
 
     def _start_watching(self) -> bool:
         from deepcli.undo.watcher import Watcher
