@@ -1,14 +1,17 @@
-"""The text of a skill or a Markdown command, with its arguments, variables and commands filled in."""
+"""The text of a skill or a Markdown command, and how arguments go into it."""
 
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from deepcli.front_matter import Fields, text_of, words_of
+from deepcli.front_matter import Fields, read_document, text_of, words_of
 
-INLINE_COMMAND = re.compile(r"^```![ \t]*\n(?P<block>(?s:.*?))\n```[ \t]*$|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE)
-_FIRST_BY_ZERO = re.compile(r"(?<!\\)\$(?:0(?![\w]|[.,]\d)|ARGUMENTS\[0\])")
+_INLINE_COMMAND = re.compile(r"^```![ \t]*\n((?s:.*?))\n```[ \t]*$|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
+_COUNTS_FROM_ZERO = re.compile(r"(?<!\\)\$0(?!\w|[.,]\d)")
+_CUT = "\0"  # no text file holds it
 
 
 @dataclass(frozen=True)
@@ -17,39 +20,48 @@ class Template:
     body: str
     folder: Path
 
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(*read_document(path), path.parent)
+
     @property
     def summary(self) -> str:
         """The description or, without one, the first line."""
         described = f"{text_of(self.fields, 'description')} {text_of(self.fields, 'when_to_use')}".strip()
         return described or self.body.partition("\n")[0].lstrip("# ")
 
-    def with_arguments(self, arguments: str) -> str:
-        """The body with `$ARGUMENTS`, `$1` and named arguments filled in. If it uses none, they go at the end."""
-        words = _split(arguments)
-        names = words_of(self.fields, "arguments")
+    @property
+    def commands(self) -> list[str]:
+        """What it asks to have run and replaced by the output: each !`command` and ```! block."""
+        return [block or line for block, line in _INLINE_COMMAND.findall(self.body)]
+
+    @property
+    def allowed_tools(self) -> list[str]:
+        return words_of(self.fields, "allowed-tools")
+
+    def pieces(self, arguments: str, variables: Mapping[str, str]) -> list[str]:
+        """Text and commands by turns, filled in. It is cut first, so that an argument cannot add a command."""
+        text = _INLINE_COMMAND.sub(lambda match: f"{_CUT}{match[1] or match[2] or ''}{_CUT}", self.body)
+        return self._with_arguments(fill_variables(text, variables), arguments.replace(_CUT, "")).split(_CUT)
+
+    def _with_arguments(self, text: str, arguments: str) -> str:
+        """Fill in `$ARGUMENTS`, `$1` and named arguments. If the text uses none, they go at its end."""
+        words, names = _split(arguments), words_of(self.fields, "arguments")
         # Claude Code has counted both from `$1` and from `$0`, and files of both kinds are in use.
-        first = 0 if _FIRST_BY_ZERO.search(self.body) else 1
+        first = 0 if _COUNTS_FROM_ZERO.search(text) else 1
         values = dict.fromkeys(names, "") | dict(zip(names, words, strict=False)) | {"ARGUMENTS": arguments}
         for n, word in enumerate(words):
             values |= {f"ARGUMENTS[{n}]": word, str(n + first): word}
-        used = False
-
-        def fill(match: re.Match[str]) -> str:
-            nonlocal used
-            if match["escape"] or match["name"] not in values:
-                return f"${match['name']}"
-            used = True
-            return values[match["name"]]
-
-        known = "|".join(
-            [r"ARGUMENTS\[\d+\]", r"\d(?!\w|[.,]\d)", *(rf"{re.escape(n)}\b" for n in ["ARGUMENTS", *names])]
-        )
-        text = re.sub(rf"(?P<escape>(?<!\\)\\)?\$(?P<name>{known})", fill, self.body)
+        named = "|".join(rf"{re.escape(name)}\b" for name in ["ARGUMENTS", *names])
+        placeholder = re.compile(rf"((?<!\\)\\)?\$(ARGUMENTS\[\d+\]|\d(?!\w|[.,]\d)|{named})")
+        used = any(name in values and not escape for escape, name in placeholder.findall(text))
+        text = placeholder.sub(lambda match: f"${match[2]}" if match[1] else values.get(match[2], match[0]), text)
         return text if used or not arguments else f"{text}\n\nARGUMENTS: {arguments}"
 
 
-def command_in(match: re.Match[str]) -> str:
-    return match["block"] or match["line"] or ""
+def fill_variables(text: str, variables: Mapping[str, str]) -> str:
+    """Fill in each `${CLAUDE_NAME}` or `${DEEP_NAME}` whose `NAME` is among `variables`."""
+    return re.sub(r"\$\{(?:CLAUDE|DEEP)_(\w+)\}", lambda match: variables.get(match[1], match[0]), text)
 
 
 def _split(arguments: str) -> list[str]:

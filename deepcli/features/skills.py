@@ -1,10 +1,7 @@
 """Skills (agentskills.io): the model sees names and descriptions, and loads the rest when it needs it."""
 
-import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import InitVar, dataclass, field, replace
-from itertools import islice
+from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,75 +9,17 @@ from pydantic_ai import FunctionToolset, RunContext, Tool, ToolFailed
 from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.discovery import Folder, Report, warn
+from deepcli.discovery import Folder
 from deepcli.effects import declares
 from deepcli.errors import UsageError
-from deepcli.templates import Template
-from deepcli.front_matter import MAX_BYTES, BrokenFile, flag_of, read_document, text_of
+from deepcli.front_matter import MAX_BYTES, BrokenFile
+from deepcli.skill_files import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search
 from deepcli.text import decode, did_you_mean
 
 LIST_BYTES = 5_000
 """The most that the list of skills adds to the instructions."""
-_DESCRIPTION_WIDTHS = (1024, 400, 250, 160, 100)
-_FILES_NAMED = 40
+_DESCRIPTION_WIDTHS = (MAX_DESCRIPTION, 400, 250, 160, 100)
 _MATCHES_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Skill:
-    name: str
-    description: str
-    file: Path
-    hint: str = ""
-    for_model: bool = True
-    for_user: bool = True
-    trusted: bool = True
-
-    @property
-    def folder(self) -> Path:
-        return self.file.parent
-
-    def template(self) -> Template:
-        return Template(*read_document(self.file), self.folder)
-
-    def present(self, instructions: str) -> str:
-        """The instructions as the model gets them, with the names of the files that come with them."""
-        found = (Path(folder, name) for folder, _, names in sorted(os.walk(self.folder)) for name in sorted(names))
-        relative = (path.relative_to(self.folder).as_posix() for path in found if path != self.file)
-        files = ", ".join(islice((name for name in relative if not re.search(r"(^|/)\.", name)), _FILES_NAMED))
-        footer = f"\n\nThis skill's files, in {self.folder}: {files}" if files else ""
-        return f'<skill name="{self.name}">\n{instructions}{footer}\n</skill>'
-
-
-def find_skills(folder: Folder, report: Report = warn, *, recursive: bool = True) -> list[Skill]:
-    skills: dict[str, Skill] = {}
-    for path, skill in folder.read(folder.skill_files(recursive=recursive), _read_skill, report):
-        place = ":".join(path.parent.relative_to(folder.path).parts)
-        name = next((name for name in (skill.name, path.parent.name) if name not in skills), place)
-        skills[name] = replace(skill, name=name, trusted=folder.trusted)
-    return list(skills.values())
-
-
-def first_of_each_name(skills: Iterable[Skill]) -> dict[str, Skill]:
-    by_name: dict[str, Skill] = {}
-    for skill in skills:
-        by_name.setdefault(skill.name.lower(), skill)
-    return by_name
-
-
-def _read_skill(path: Path) -> Skill:
-    template = Template(*read_document(path), path.parent)
-    if not template.summary:
-        raise BrokenFile(path, 1, "the skill has neither a description nor instructions")
-    name = text_of(template.fields, "name")
-    return Skill(
-        name if re.fullmatch(r"[\w.:-]{1,64}", name) else "-".join(path.parent.name.split()),
-        template.summary[: _DESCRIPTION_WIDTHS[0]],
-        path,
-        hint=text_of(template.fields, "argument-hint"),
-        for_model=not flag_of(template.fields, "disable-model-invocation", default=False),
-        for_user=flag_of(template.fields, "user-invocable", default=True),
-    )
 
 
 def _as_skill(given: Skill | Mapping[str, Any]) -> Skill:
@@ -114,17 +53,6 @@ def _lines(skills: Iterable[Skill], width: int) -> str:
     return "\n".join(
         f"- {skill.name}: {skill.description[:width]}{'…' * (len(skill.description) > width)}" for skill in skills
     )
-
-
-def search(skills: Iterable[Skill], query: str) -> list[Skill]:
-    """The best matches first. A word counts for more in a name, and the fewer skills have it."""
-    skills = list(skills)
-    scores = dict.fromkeys(skills, 0.0)
-    for word in set(re.findall(r"[^\W_]+", query.lower())):
-        having = [skill for skill in skills if word in f"{skill.name} {skill.description}".lower()]
-        for skill in having:
-            scores[skill] += (2 if word in skill.name.lower() else 1) / len(having)
-    return sorted((skill for skill in skills if scores[skill]), key=lambda skill: -scores[skill])
 
 
 @dataclass

@@ -5,12 +5,14 @@ from contextlib import suppress
 from typing import Any, Self
 
 from deepcli.app.config import Config
-from deepcli.app.extensions.places import sources
-from deepcli.app.extensions.prompts import load_commands, load_skills
+from deepcli.app.extensions.places import load_skills, sources
+from deepcli.app.extensions.prompts import load_commands
+from deepcli.app.extensions.servers import connections
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Listener, Notice
 from deepcli.features.hooks import Hook, HookEvent, HookRunner
+from deepcli.features.mcp import McpTools
 from deepcli.features.styles import OutputStyle, find_styles, resolve_style
 from deepcli.features.web import Web
 
@@ -27,7 +29,8 @@ class Extensions:
         self.skills = load_skills(config, self.report)
         self.commands = load_commands(config, self.skills, self.report)
         self.hooks = HookRunner(self._load_hooks(), config.cwd, config.root)
-        self.servers: list[Any] = []
+        self.servers = connections(config, self.report)
+        self._tools = [Web(search_url=config.search_url), *([McpTools(self.servers)] if self.servers else [])]
 
     async def __aenter__(self) -> Self:
         for server in self.servers:
@@ -58,7 +61,7 @@ class Extensions:
             "skills": self.skills,
             "hooks": self.hooks.hooks,
             "output_style": resolve_style(config.style, self.styles()) if config.style else None,
-            "capabilities": [Web()],
+            "capabilities": list(self._tools),
         }
 
     def styles(self) -> dict[str, OutputStyle]:
@@ -79,10 +82,11 @@ class Extensions:
                         hook.command,
                         matcher=hook.matcher,
                         timeout=hook.timeout,
+                        background=hook.background,
                         claude_names=hook.claude_names,
                     )
                 )
-            except (UsageError, ValueError) as error:
+            except UsageError as error:
                 self.report(f"Skipped the hook `{hook.command}`: {error}")
         return hooks
 

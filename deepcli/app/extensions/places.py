@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from deepcli.app.config import Config
-from deepcli.discovery import Folder
+from deepcli.bundled import bundled
+from deepcli.discovery import Folder, Report
 from deepcli.paths import config_dir
+from deepcli.skill_files import Skill, find_skills, first_of_each_name
 
 Kind = Literal["skills", "agents", "commands", "styles"]
 
@@ -26,7 +28,9 @@ def project_folders(root: Path, kind: Kind) -> list[Path]:
 
 
 def user_folders(kind: Kind) -> list[Path]:
-    paths = [config_dir() / kind, *(Path.home() / name for name in _OTHER_TOOLS[kind])]
+    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    others = (Path(name) for name in _OTHER_TOOLS[kind])
+    paths = [config_dir() / kind, *(claude / p.name if p.parts[0] == ".claude" else Path.home() / p for p in others)]
     return [path for path in paths if os.path.isdir(path)]
 
 
@@ -39,3 +43,8 @@ def sources(config: Config, kind: Kind) -> list[Folder]:
 
 def folders(config: Config, kind: Kind) -> list[Path]:
     return [source.path for source in sources(config, kind)]
+
+
+def load_skills(config: Config, report: Report) -> list[Skill]:
+    folders = [*sources(config, "skills"), Folder(bundled("skills"))]
+    return list(first_of_each_name(skill for folder in folders for skill in find_skills(folder, report)).values())

@@ -9,19 +9,13 @@ from typing import TYPE_CHECKING
 from deepcli.app.commands.registry import Command, Send
 from deepcli.app.config import Config
 from deepcli.app.extensions.places import sources
-from deepcli.bundled import bundled
-from deepcli.discovery import Folder, Report
-from deepcli.features.skills import Skill, find_skills, first_of_each_name
-from deepcli.front_matter import BrokenFile, read_document, text_of
+from deepcli.discovery import Report
+from deepcli.front_matter import BrokenFile, text_of
+from deepcli.skill_files import Skill
 from deepcli.templates import Template
 
 if TYPE_CHECKING:
     from deepcli.app.session import Session
-
-
-def load_skills(config: Config, report: Report) -> list[Skill]:
-    folders = [*sources(config, "skills"), Folder(bundled("skills"))]
-    return list(first_of_each_name(skill for folder in folders for skill in find_skills(folder, report)).values())
 
 
 def load_commands(config: Config, skills: Iterable[Skill], report: Report) -> list[Command]:
@@ -47,7 +41,7 @@ def _typeable(name: str) -> str:
 
 
 def _read_command(path: Path) -> Template:
-    template = Template(*read_document(path), path.parent)
+    template = Template.read(path)
     if not template.body:
         raise BrokenFile(path, 1, "the command has no text")
     return template

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from deepcli.app.extensions.places import project_folders
 from deepcli.discovery import Folder
-from deepcli.front_matter import BrokenFile, read_document, read_text, words_of
-from deepcli.templates import INLINE_COMMAND, command_in
+from deepcli.front_matter import BrokenFile, read_text
+from deepcli.templates import Template
 
 
 def what_runs(root: Path) -> dict[str, list[str]]:
@@ -23,8 +23,7 @@ def _acts_of(file: Path) -> list[str]:
         text = read_text(file)
         if not any(sign in text.lower() for sign in ("!`", "`!", "allowed-tools")):
             return []  # spares the YAML parser, on the way to the first prompt
-        fields, body = read_document(file)
+        template = Template.read(file)
     except BrokenFile:
         return []
-    runs = [f"runs {command_in(match)}" for match in INLINE_COMMAND.finditer(body)]
-    return [*runs, *(f"allows {rule}" for rule in words_of(fields, "allowed-tools"))]
+    return [*(f"runs {line}" for line in template.commands), *(f"allows {rule}" for rule in template.allowed_tools)]

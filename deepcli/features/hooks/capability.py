@@ -21,6 +21,7 @@ from deepcli.events import Notice
 from deepcli.features.hooks.middleware import AgentMiddleware
 from deepcli.features.hooks.runner import HookRunner, halted
 from deepcli.features.hooks.types import Hook, HookEvent, HookResult
+from deepcli.features.nudge import nudge
 
 MAX_STOP_BLOCKS = 8
 
@@ -149,7 +150,7 @@ def _runner(ctx: Context) -> HookRunner:
 
 def _tell(ctx: Context, *texts: str) -> None:
     if said := _from_hook(*texts):
-        ctx.enqueue(said)
+        nudge(ctx, said)
 
 
 def _remarks(before: HookResult, after: HookResult) -> str:

@@ -39,7 +39,7 @@ class HookRunner:
     cwd: Path = field(default_factory=Path.cwd)
     project: Path = field(default_factory=Path.cwd)
     mode: Callable[[], Mode] = field(default=lambda: "edit")
-    advice: dict[tuple[str, str], Literal["allow", "ask"] | None] = field(default_factory=lambda: {})
+    advice: dict[tuple[str, str], Literal["allow", "ask"] | None] = field(default_factory=dict)
     """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
     _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
     _background: set[asyncio.Task[HookResult]] = field(default_factory=set[asyncio.Task[HookResult]])

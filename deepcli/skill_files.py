@@ -1,0 +1,83 @@
+"""Skills on disk (agentskills.io): a folder with a `SKILL.md`, and whatever files that refers to."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from deepcli.discovery import Folder, Report, warn
+from deepcli.front_matter import BrokenFile, flag_of, text_of
+from deepcli.templates import Template
+
+MAX_DESCRIPTION = 1024
+_FILES_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    file: Path
+    hint: str = ""
+    for_model: bool = True
+    for_user: bool = True
+    trusted: bool = True
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def template(self) -> Template:
+        return Template.read(self.file)
+
+    def present(self, instructions: str) -> str:
+        """The instructions as the model gets them, with the names of the files that come with them."""
+        found = (Path(folder, name) for folder, _, names in sorted(os.walk(self.folder)) for name in sorted(names))
+        relative = (path.relative_to(self.folder).as_posix() for path in found if path != self.file)
+        files = ", ".join(islice((name for name in relative if not re.search(r"(^|/)\.", name)), _FILES_NAMED))
+        footer = f"\n\nThis skill's files, in {self.folder}: {files}" if files else ""
+        return f'<skill name="{self.name}">\n{instructions}{footer}\n</skill>'
+
+
+def find_skills(folder: Folder, report: Report = warn, *, recursive: bool = True) -> list[Skill]:
+    skills: dict[str, Skill] = {}
+    for path, skill in folder.read(folder.skill_files(recursive=recursive), _read_skill, report):
+        place = ":".join(path.parent.relative_to(folder.path).parts)
+        name = next((name for name in (skill.name, path.parent.name) if name not in skills), place)
+        skills[name] = replace(skill, name=name, trusted=folder.trusted)
+    return list(skills.values())
+
+
+def first_of_each_name(skills: Iterable[Skill]) -> dict[str, Skill]:
+    by_name: dict[str, Skill] = {}
+    for skill in skills:
+        by_name.setdefault(skill.name.lower(), skill)
+    return by_name
+
+
+def _read_skill(path: Path) -> Skill:
+    template = Template.read(path)
+    if not template.summary:
+        raise BrokenFile(path, 1, "the skill has neither a description nor instructions")
+    name = text_of(template.fields, "name")
+    return Skill(
+        name if re.fullmatch(r"[\w.:-]{1,64}", name) else "-".join(path.parent.name.split()),
+        template.summary[:MAX_DESCRIPTION],
+        path,
+        hint=text_of(template.fields, "argument-hint"),
+        for_model=not flag_of(template.fields, "disable-model-invocation", default=False),
+        for_user=flag_of(template.fields, "user-invocable", default=True),
+    )
+
+
+def search(skills: Iterable[Skill], query: str) -> list[Skill]:
+    """The best matches first. A word counts for more in a name, and the fewer skills have it."""
+    skills = list(skills)
+    scores = dict.fromkeys(skills, 0.0)
+    for word in set(re.findall(r"[^\W_]+", query.lower())):
+        having = [skill for skill in skills if word in f"{skill.name} {skill.description}".lower()]
+        for skill in having:
+            scores[skill] += (2 if word in skill.name.lower() else 1) / len(having)
+    return sorted((skill for skill in skills if scores[skill]), key=lambda skill: -scores[skill])
