@@ -56,7 +56,7 @@ def add(
     file = project_file(find_root(Path.cwd())) if project else user_file()
     if any(known == name and setting.source == str(file) for known, setting, _ in _servers()):
         raise UsageError(
-            f"{file} already has a server named {name}. To replace it, run `deep mcp remove {name}` first."
+            f"{file} already has a server named {name}. Run `deep mcp remove {name}` first."
         )
     set_value(file, ["mcp", name], {key: value for key, value in server.items() if value})
     say(f"Added {name} to {file}." + " It starts once you have run `deep trust`." * project)
@@ -102,7 +102,7 @@ def login(name: Name) -> None:
     from deepcli.features.mcp import Connection
 
     async def connect() -> Connection:
-        connection = Connection(name, replace(_remote(name), oauth=True), lambda _: None)
+        connection = Connection(name, replace(_remote(name), oauth=True), warn)
         connection.start()
         try:
             await connection.settled.wait()
@@ -112,7 +112,7 @@ def login(name: Name) -> None:
 
     connection = asyncio.run(connect())
     if connection.problem:
-        raise DeepError(f"Could not sign in to {name}: {connection.problem}")
+        raise DeepError(f"Could not sign in to {name}.")
     say(f"Connected to {name}, which has {len(connection.tools)} tools.")
 
 

@@ -76,7 +76,7 @@ class Connection:
             await asyncio.to_thread(_import_library)
             from pydantic_ai.mcp import MCPToolset
 
-            with self.server.transport() as transport:
+            with self.server.transport(self._report) as transport:
                 client = MCPToolset[Any](transport, tool_error_behavior="failed", init_timeout=None, read_timeout=None)
                 async with client:
                     self.tools = await client.list_tools() if client.capabilities.tools else []

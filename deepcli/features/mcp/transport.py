@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from deepcli.paths import data_dir
 from deepcli.text import decode
@@ -31,7 +31,7 @@ class Program:
     _lifeline: ExitStack = field(default_factory=ExitStack, init=False)
 
     @contextmanager
-    def transport(self) -> Generator["ClientTransport"]:
+    def transport(self, tell: Callable[[str], None]) -> Generator["ClientTransport"]:
         from fastmcp.client.transports import StdioTransport
 
         with TemporaryDirectory(prefix="deep-mcp-") as folder, self.log.open("w") as log, self._lifeline:
@@ -64,23 +64,16 @@ class Remote:
         return data_dir("mcp") / f"tokens-v1-{hashlib.sha256(self.url.encode()).hexdigest()[:16]}"
 
     @contextmanager
-    def transport(self) -> Generator["ClientTransport"]:
+    def transport(self, tell: Callable[[str], None]) -> Generator["ClientTransport"]:
         from fastmcp.client.transports import SSETransport, StreamableHttpTransport
 
-        kind = SSETransport if self.sse else StreamableHttpTransport
-        yield kind(self.url, headers=self.headers, auth=self._sign_in() if self.oauth or self.tokens.exists() else None)
+        from deepcli.features.mcp.sign_in import SignIn
+
+        auth = SignIn(self.tokens, tell) if self.oauth or self.tokens.exists() else None
+        yield (SSETransport if self.sse else StreamableHttpTransport)(self.url, headers=self.headers, auth=auth)
 
     def abandon(self) -> None:
         """There is no process of ours to end."""
 
     def explain(self, problem: str) -> str:
         return f"{problem}. If it wants you to sign in, run `deep mcp login NAME`" if "401" in problem else problem
-
-    def _sign_in(self) -> Any:
-        from fastmcp.client.auth import OAuth
-        from key_value.aio.stores.filetree import FileTreeStore, FileTreeV1KeySanitizationStrategy
-
-        self.tokens.mkdir(mode=0o700, exist_ok=True)
-        names = FileTreeV1KeySanitizationStrategy(self.tokens)
-        store = FileTreeStore(data_directory=self.tokens, key_sanitization_strategy=names)
-        return OAuth(client_name="deep", token_storage=store)
