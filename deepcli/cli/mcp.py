@@ -55,9 +55,7 @@ def add(
         server = {"command": first, "args": rest, "env": _pairs(env, "=")}
     file = project_file(find_root(Path.cwd())) if project else user_file()
     if any(known == name and setting.source == str(file) for known, setting, _ in _servers()):
-        raise UsageError(
-            f"{file} already has a server named {name}. Run `deep mcp remove {name}` first."
-        )
+        raise UsageError(f"{file} already has a server named {name}. Run `deep mcp remove {name}` first.")
     set_value(file, ["mcp", name], {key: value for key, value in server.items() if value})
     say(f"Added {name} to {file}." + " It starts once you have run `deep trust`." * project)
 

@@ -4,26 +4,12 @@ import os
 import re
 from typing import Any
 
+from deepcli.claude_names import TOOL_NAMES, spellings
+
 Json = dict[str, Any]
 
 MODES = {"plan": "plan", "ask": "default", "edit": "acceptEdits", "auto": "auto"}
 
-_NAMES = {
-    "execute": ("Bash",),
-    "read_file": ("Read",),
-    "write_file": ("Write",),
-    "edit_file": ("Edit", "MultiEdit"),
-    "ls": ("LS",),
-    "glob": ("Glob",),
-    "grep": ("Grep",),
-    "write_todos": ("TodoWrite",),
-    "task": ("Agent", "Task"),
-    "load_skill": ("Skill",),
-    "exit_plan_mode": ("ExitPlanMode",),
-    "ask_user": ("AskUserQuestion",),
-    "web_fetch": ("WebFetch",),
-    "web_search": ("WebSearch",),
-}
 _ARGUMENTS = {
     "execute": {"background": "run_in_background", "unsandboxed": "dangerouslyDisableSandbox"},
     "read_file": {"path": "file_path"},
@@ -34,16 +20,11 @@ _ARGUMENTS = {
 }
 
 
-def spellings(tool: str) -> tuple[str, ...]:
-    """Claude Code's name for the tool, and then those that it has had."""
-    return _NAMES.get(tool, (tool,))
-
-
 def to_claude(payload: Json) -> Json:
     translated = dict(payload)
     if "permission_mode" in payload:
         translated["permission_mode"] = MODES[payload["permission_mode"]]
-    if (tool := payload.get("tool_name")) not in _NAMES:
+    if (tool := payload.get("tool_name")) not in TOOL_NAMES:
         return translated
     args = {_ARGUMENTS.get(tool, {}).get(key, key): value for key, value in payload["tool_input"].items()}
     if "file_path" in args:
@@ -59,7 +40,7 @@ def from_claude(tool: str, args: Json) -> Json:
     """The arguments that a hook wrote, in our names."""
     ours = {theirs: our for our, theirs in _ARGUMENTS.get(tool, {}).items()}
     translated = {
-        ours.get(key, key): value for key, value in args.items() if key != "description" or tool not in _NAMES
+        ours.get(key, key): value for key, value in args.items() if key != "description" or tool not in TOOL_NAMES
     }
     if tool == "execute" and isinstance(args.get("timeout"), int | float):
         translated["timeout"] = max(1, round(args["timeout"] / 1000))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from deepcli.claude_names import spellings
 from deepcli.errors import UsageError
-from deepcli.features.hooks.claude import spellings
 from deepcli.text import did_you_mean
 
 _LIST_OF_NAMES = re.compile(r"[\w\s,|-]+")
