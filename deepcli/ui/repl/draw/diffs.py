@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from os.path import commonprefix
 
 from deepcli.text import spelled_out
 from deepcli.ui.repl.lines import BAD, BOLD, DIM, GOOD, Line, wrap
@@ -58,7 +57,12 @@ def _stress_changes(rows: list[_Row]) -> None:
     for removed, added in pairwise(runs):
         if (removed[0].sign, added[0].sign) == ("-", "+") and len(removed) == len(added):
             for old, new in zip(removed, added, strict=True):
-                start = len(commonprefix([old.text, new.text]))
-                kept = len(commonprefix([old.text[start:][::-1], new.text[start:][::-1]]))
+                start = _shared(old.text, new.text)
+                kept = _shared(old.text[start:][::-1], new.text[start:][::-1])
                 if old.text[:start].strip() or kept:
                     old.stress, new.stress = (start, len(old.text) - kept), (start, len(new.text) - kept)
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of their common beginning."""
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

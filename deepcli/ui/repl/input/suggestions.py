@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from prompt_toolkit.application import get_app
@@ -18,7 +19,7 @@ from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, clip, one_line, width
 
 _WORD = re.compile(r'\A/[\w:.-]*\Z|(?<!\S)@(?:"[^"\n]*|[^\s"]*)\Z')
 _ELSEWHERE = ("/", "~/", "./", "../")
-_FOUND, _SHOWN = 50, 8
+_FOUND, _SHOWN, _MOST_FILES = 50, 8, 500_000
 _FRESH_SECONDS = 5
 
 
@@ -32,7 +33,6 @@ class Suggestion:
 class Suggestions:
     def __init__(self, buffer: Buffer, cwd: Path) -> None:
         self.commands: Callable[[], Iterable[Command]] = tuple
-        self.list_files: Callable[[], Iterable[str]] | None = None
         self._buffer, self._cwd = buffer, cwd
         self._files = FuzzyIndex([])
         self._listed_at = -float("inf")
@@ -53,7 +53,7 @@ class Suggestions:
 
     @property
     def is_meant(self) -> bool:
-        """Whether Enter should take the highlighted one: the user moved to it, or typed part of it and of no whole one."""
+        """Whether Enter takes the highlighted one: the user moved to it, or typed a part of it that names nothing."""
         if not self.found or self._selected is not None:
             return bool(self._found)
         typed, best = self._word[1:].lower(), self._found[0].text.lower()
@@ -115,25 +115,27 @@ class Suggestions:
 
     def _keep_fresh(self) -> None:
         """Files are listed in the background, when a new `@` is begun, while the last list goes on serving."""
-        if self.list_files and not self._listing and time.monotonic() - self._listed_at > _FRESH_SECONDS:
-            self._listing = get_app().create_background_task(self._list(self.list_files))
+        if not self._listing and time.monotonic() - self._listed_at > _FRESH_SECONDS:
+            self._listing = get_app().create_background_task(self._list())
 
-    async def _list(self, list_files: Callable[[], Iterable[str]]) -> None:
+    async def _list(self) -> None:
         try:
-            self._files = await asyncio.to_thread(lambda: FuzzyIndex(_with_folders(list_files())))
+            self._files = await asyncio.to_thread(lambda: FuzzyIndex(_paths_under(self._cwd)))
         finally:
             self._listed_at, self._listing = time.monotonic(), None
         self._stale = self._selected is None
         get_app().invalidate()
 
 
-def _with_folders(files: Iterable[str]) -> list[str]:
-    """Shallow and short paths come first, since they are more often the ones that are meant."""
-    paths = set(files)
-    parents = paths
-    while parents := {path.rpartition("/")[0] for path in parents} - {""}:
-        paths.update(f"{parent}/" for parent in parents)
-    return sorted(paths, key=lambda path: (path.count("/", 0, -1), path[0] == ".", len(path), path))
+def _paths_under(cwd: Path) -> list[str]:
+    """All that is not ignored. Shallow and short paths come first, since they are more often the ones meant."""
+    from deepcli.backends import LocalBackend
+    from deepcli.features.files.tree import Folder
+
+    top = Folder.at(LocalBackend(cwd, confined=False), cwd)
+    entries = islice(top.walk(lambda _: True), _MOST_FILES)
+    paths = (path.removeprefix(top.prefix) + "/" * (entry.kind == "folder") for path, entry in entries)
+    return sorted(paths, key=lambda path: (path[0] == ".", path.count("/", 0, -1), len(path), path))
 
 
 def _mention(path: str) -> Suggestion:

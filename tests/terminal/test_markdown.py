@@ -1,0 +1,154 @@
+import random
+
+import pytest
+
+from deepcli.ui.repl.lines import ACCENT, BOLD, GOOD, SPECIAL, clip, text_of, width_of, wrap
+from deepcli.ui.repl.markdown import MarkdownStream, render_markdown
+
+DOCUMENT = '''# Title
+
+Some **bold**, *slanted* and `coded` words, a [link](https://example.com/a) and 漢字 with 🙂 in a long sentence.
+
+1. First
+   - nested, and long enough that a narrow terminal has to wrap it under its own bullet
+
+   ```python
+   def f():
+       """One
+
+       def is no keyword here.
+       """
+       return 1
+   ```
+2. Second
+
+> Quoted
+> twice
+
+| Name | Count |
+| --- | --: |
+| `a` | 1 |
+| b \\| c | 200 |
+
+---
+a | b is no table
+The end'''
+
+
+def drawn(markdown, width=80):
+    return [text_of(line) for line in render_markdown(markdown, width)]
+
+
+def styled(lines):
+    return [[(style, char) for style, text in line for char in text if char != " "] for line in lines]
+
+
+def test_a_document():
+    assert drawn(DOCUMENT, 60) == [
+        "Title",
+        "",
+        "Some bold, slanted and coded words, a link",
+        "(https://example.com/a) and 漢字 with 🙂 in a long sentence.",
+        "",
+        "1. First",
+        "   • nested, and long enough that a narrow terminal has to",
+        "     wrap it under its own bullet",
+        "",
+        "def f():",
+        '    """One',
+        "",
+        "    def is no keyword here.",
+        '    """',
+        "    return 1",
+        "",
+        "2. Second",
+        "",
+        "│ Quoted",
+        "│ twice",
+        "",
+        "Name   Count",
+        "─────  ─────",
+        "a          1",
+        "b | c    200",
+        "",
+        "─" * 40,
+        "a | b is no table",
+        "The end",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_result_does_not_depend_on_how_the_text_arrives(seed):
+    rng, stream, lines, rest = random.Random(seed), MarkdownStream(), [], DOCUMENT
+    width = rng.randint(40, 250)
+    while rest:
+        size = rng.randint(1, 30)
+        lines += stream.feed(rest[:size], width)
+        assert all(width_of(line) <= width for line in stream.unfinished(width))
+        rest = rest[size:]
+    assert styled(lines + stream.close(width)) == styled(render_markdown(DOCUMENT, width))
+
+
+def test_styles():
+    spans = [span for line in render_markdown(DOCUMENT, 80) for span in line]
+    assert {(f" {BOLD}", "bold"), (f" {ACCENT}", "coded"), (SPECIAL, "return")} <= set(spans)
+    assert (GOOD, "    def is no keyword here.") in spans
+
+
+@pytest.mark.parametrize(
+    "text", ["[/bold] and [red]x[/red]", "<div>a</div> List<int>", "__init__.py, snake_case_name", "2 * 3 * 4", "#5"]
+)
+def test_text_that_only_looks_like_markup_stays(text):
+    assert drawn(text) == [text]
+
+
+def test_code_is_exactly_as_written():
+    code = ["all:", "\tcc " + "-Wall " * 40 + "main.c", "", "```", "  # *not* `markdown`"]
+    assert drawn("\n".join(["````make", *code, "````"]), 40) == code
+
+
+def test_an_unclosed_fence_loses_nothing():
+    assert drawn("```nosuchlanguage\none\ntwo") == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("head", "piece"),
+    [("", "word{} "), ("", "x{}"), ("", "- item{}\n"), ("```python\n'''\n", "s{}\n"), ("|a|\n|-|\n", "|{:04}|\n")],
+)
+def test_one_giant_block_is_printed_as_it_comes(head, piece):
+    stream = MarkdownStream()
+    lines = stream.feed(head, 80)
+    for n in range(0, 2_000, 20):
+        lines += stream.feed("".join(map(piece.format, range(n, n + 20))), 80)
+        assert len(stream.unfinished(80)) < 50
+    lines += stream.close(80)
+    digits = "".join(filter(str.isdigit, "".join(map(piece.format, range(2_000)))))
+    assert "".join(filter(str.isdigit, "".join(map(text_of, lines)))) == digits
+
+
+def test_a_table_too_wide_for_the_terminal_becomes_records():
+    names = [f"column{n}" for n in range(6)]
+    table = f"{'|'.join(names)}\n{'|'.join('-' * 6)}\n{'|'.join('abcdef')}"
+    assert drawn(table, 40)[:2] == ["column0: a", "column1: b"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_wrapping_fits_and_drops_nothing(seed):
+    rng = random.Random(seed)
+    pieces = ["a", "word", " ", "  ", "漢字", "🙂", "e\u0301", "👩\u200d💻", "x" * 50]
+    line = [(rng.choice(["", BOLD]), rng.choice(pieces)) for _ in range(80)]
+    width = rng.randint(4, 60)
+    rows, exact = wrap(line, width), wrap(line, width, words=False)
+    assert all(width_of(row) <= width for row in [*rows, *exact, clip(line, width)])
+    assert "".join(map(text_of, exact)) == text_of(line)
+    assert [char for row in styled(rows) for char in row] == styled([line])[0]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_mixture_of_marks_is_drawn(seed):
+    rng, stream = random.Random(seed), MarkdownStream()
+    marks = [*"*_`~|>#-[]()\\&<: \t\r\n\n\n", "```", "1. ", "|-|\n", "word", "\u200d", "**", "__", "[a](b)", "\x1b[2J"]
+    lines = []
+    for _ in range(150):
+        lines += stream.feed("".join(rng.choices(marks, k=4)), 40) + stream.unfinished(40)
+    assert not any(char in text_of(line) for line in lines + stream.close(40) for char in "\x1b\r\n")
