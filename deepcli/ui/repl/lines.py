@@ -3,9 +3,10 @@
 The colours are the terminal's own sixteen, with no backgrounds, so they suit light and dark themes alike.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from deepcli.text import plain
 
@@ -89,7 +90,7 @@ def _fitting(text: str, start: int, room: int) -> int:
     ahead = text[start : start + 4 * room + 1]  # enough, even if most of it is joiners and accents
     if ahead.isascii():
         return start + min(len(ahead), room)
-    return start + len(next(filter(None, chop_cells(ahead, room))))
+    return start + bisect_right(range(1, len(ahead) + 1), room, key=lambda end: cell_len(ahead[:end]))
 
 
 def _slice(line: Line, start: int, end: int) -> Line:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from prompt_toolkit.application.current import set_app
@@ -59,7 +59,7 @@ class Repl:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, self._dispatcher.leave, 128 + number)
-        logging.basicConfig(handlers=[_Notices(self._on_event, loop.call_soon_threadsafe)], format="%(message)s")
+        logging.basicConfig(handlers=[_Notices(self._on_event)], format="%(message)s")
         logging.captureWarnings(True)
 
     async def _serve(self, resume: str | None) -> None:
@@ -82,11 +82,11 @@ class Repl:
 class _Notices(logging.Handler):
     """A library's warning, written straight to standard error, would land in the middle of a frame."""
 
-    def __init__(self, listener: Listener, in_loop: Callable[[Listener, Event], object]) -> None:
+    def __init__(self, listener: Listener) -> None:
         super().__init__()
-        self._listener, self._in_loop = listener, in_loop
+        self._listener, self._loop = listener, asyncio.get_running_loop()
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
         with suppress(RuntimeError):  # the loop has closed
-            self._in_loop(self._listener, Notice(record.getMessage().strip() + cause, "warning"))
+            self._loop.call_soon_threadsafe(self._listener, Notice(record.getMessage().strip() + cause, "warning"))

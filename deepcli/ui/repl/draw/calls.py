@@ -19,6 +19,7 @@ from deepcli.ui.repl.lines import (
     duration,
     one_line,
     paragraph,
+    text_of,
     width_of,
     wrap,
 )
@@ -76,39 +77,39 @@ class Call:
         lines = _output_lines(self._result)
         note: Line = []
         if self.end and not self.end.ok:
-            rows = paragraph("\n".join(lines[: _OUTPUT_ROWS + 1])[:2_000], width, BAD, [("", "  ")])
-            body, hidden = rows[:_OUTPUT_ROWS], max(len(lines), len(rows)) - _OUTPUT_ROWS
+            rows = paragraph("\n".join(lines[:_OUTPUT_ROWS])[:2_000], width, BAD, [("", "  ")])
+            body = _first(rows, _OUTPUT_ROWS, len(lines[_OUTPUT_ROWS:]))
         elif self.edits:
             note = [("", "  "), *line_counts(sum(e.added for e in self.edits), sum(e.removed for e in self.edits))]
-            sources = [] if self.reviewed else "".join(edit.diff for edit in self.edits).split("\n")
-            rows = (
-                draw_diff("\n".join(source[:2_000] for source in sources[: _DIFF_ROWS + 2]), width) if sources else []
-            )
-            body, hidden = rows[:_DIFF_ROWS], max(len(sources) - 2, len(rows)) - _DIFF_ROWS
+            body = [] if self.reviewed else self._diff_in_brief(width)
         elif self.start.tool in _ONLY_COUNTED and len(lines) > 1:
             return self._head([(DIM, f"  {counted(len(lines), 'line')}")], width)[:_TITLE_ROWS], True
+        elif self.start.tool == "execute":  # a command's last lines say the most, and any other tool's first
+            body = _more(len(lines) - _OUTPUT_ROWS) + _quoted(lines[-_OUTPUT_ROWS:], width)
         else:
-            return self._with_output(lines, width)
-        return [*self._head(note, width)[:_TITLE_ROWS], *body, *_more(hidden)], hidden > 0
+            body = _quoted(lines[:_OUTPUT_ROWS], width) + _more(len(lines) - _OUTPUT_ROWS)
+        head = self._head(note, width)
+        cut_short = len(head) > _TITLE_ROWS or any("…" in text_of(line) for line in body)
+        return head[:_TITLE_ROWS] + body, cut_short
 
     def in_full(self, width: int) -> list[Line]:
         head = self._head([], width)
         if self.edits:
-            return head + [line for edit in self.edits for line in draw_diff(edit.diff, width)]
+            return head + draw_diff(self._diff, width)
         return head + [[("", line)] for line in _output_lines(self._result)]
 
     @property
     def _result(self) -> str:
         return self.end.result if self.end else self.output
 
-    def _with_output(self, lines: list[str], width: int) -> tuple[list[Line], bool]:
-        """A command's last lines say the most, and any other tool's first."""
-        hidden, head = len(lines) - _OUTPUT_ROWS, self._head([], width)[:_TITLE_ROWS]
-        if self.start.tool == "execute":
-            body = _more(hidden) + _quoted(lines[-_OUTPUT_ROWS:], width)
-        else:
-            body = _quoted(lines[:_OUTPUT_ROWS], width) + _more(hidden)
-        return head + body, hidden > 0 or any(line[-1] == (DIM, "…") for line in body)
+    @property
+    def _diff(self) -> str:
+        return "\n".join(edit.diff.removesuffix("\n") for edit in self.edits)
+
+    def _diff_in_brief(self, width: int) -> list[Line]:
+        sources = self._diff.split("\n")
+        start = "\n".join(source[:2_000] for source in sources[: _DIFF_ROWS + 1])
+        return _first(draw_diff(start, width), _DIFF_ROWS, len(sources[_DIFF_ROWS + 1 :]))
 
     def _head(self, note: Line, width: int) -> list[Line]:
         failed = not self.end or not self.end.ok or _EXIT_CODE.search(self.end.result[-40:])
@@ -129,6 +130,10 @@ def _output_lines(output: str) -> list[str]:
 
 def _quoted(lines: list[str], width: int) -> list[Line]:
     return [clip([*_GUTTER, (DIM, line[: 4 * width].expandtabs(4))], width) for line in lines]
+
+
+def _first(rows: list[Line], most: int, not_drawn: int) -> list[Line]:
+    return rows[:most] + _more(len(rows[most:]) + not_drawn)
 
 
 def _more(hidden: int) -> list[Line]:

@@ -23,7 +23,7 @@ _FOLDED = re.compile(r"\[(?:paste|image) \d+(?::[^]]+)?]")
 _COMMAND = re.compile(r"/([\w:.-]*)(?:\s|$)")
 _IMAGE_PATH = re.compile(
     r"""(?<![^\s(]) (?: (['"`]) ([^'"`\n]{1,1000}\.(?:png|jpe?g|gif|webp)) \1
-                     | (?!@) ((?:\\.|[^\s\\]){1,1000}\.(?:png|jpe?g|gif|webp)) \b )""",
+                     | (?!@) ((?:\\.|[^\s\\(]){1,1000}\.(?:png|jpe?g|gif|webp)) \b )""",
     re.IGNORECASE | re.VERBOSE,
 )
 

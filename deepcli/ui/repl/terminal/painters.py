@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Protocol
 
 from prompt_toolkit.application import get_app
+from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.output import DummyOutput, Output
 from prompt_toolkit.renderer import print_formatted_text
 from prompt_toolkit.styles import Style
 
 from deepcli.text import plain
-from deepcli.ui.repl.lines import Line, Span, one_line, text_of, width_of
+from deepcli.ui.repl.lines import Line, one_line, text_of, width_of
 from deepcli.ui.repl.terminal.output import FrameOutput
 
 
@@ -44,7 +45,7 @@ class InlinePainter:
             self.output.cursor_up(sum(max(width_of(line) - 1, 0) // columns for line in self._above_prompt))
             self.output.erase_down()
         self._columns = columns
-        spans: list[Span] = []
+        spans: StyleAndTextTuples = []
         for line in finished:
             spans += [(style, plain(text)) for style, text in line if text]
             spans.append(("", "\n"))

@@ -1,0 +1,132 @@
+import pytest
+
+from deepcli import events
+from deepcli.events import Todo
+from deepcli.ui.repl.draw.diffs import draw_diff
+from deepcli.ui.repl.draw.status import Status
+from deepcli.ui.repl.lines import BOLD, GOOD, text_of, width_of
+from deepcli.ui.repl.transcript import Transcript
+
+
+class Seen:
+    def __init__(self, *happened, width=60):
+        self.transcript = Transcript(Status("edit", "model"), lambda: width)
+        self.transcript.status.begin()
+        self.after(*happened)
+
+    def after(self, *happened):
+        for event in happened:
+            self.transcript.handle(event)
+        self.lines = self.transcript.take_finished(), self.transcript.moving()
+        self.printed, self.moving = ([text_of(line) for line in lines if line] for lines in self.lines)
+        return self
+
+
+def started(tool, subject, **more):
+    return events.ToolStarted("1", tool, subject, {}, **more)
+
+
+def test_a_command_shows_its_last_lines_and_grows_into_its_result():
+    output = "".join(f"line {n}\n" for n in range(20))
+    seen = Seen(started("execute", "make"), events.ToolOutput("1", output + "10%\r90%"))
+    assert not seen.printed
+    assert seen.moving[:6] == ["○ Run make", *(f"  │ line {n}" for n in range(16, 20)), "  │ 90%"]
+    seen.after(events.ToolEnded("1", "execute", output + "[exit code 2]", True))
+    assert seen.printed[:2] == ["✗ Run make", "  … 16 more lines (ctrl+o)"]
+    assert seen.transcript.unfold()
+    assert seen.after().printed[1:21] == output.splitlines()
+    assert not seen.transcript.unfold()
+
+
+def test_a_diff_has_line_numbers_and_stresses_what_changed():
+    lines = draw_diff("@@ -9,2 +9,2 @@\n keep\n-x = 1\n+x = 22\n@@ -99 +99,2 @@\n end\n+\x1b[2J\n\\ No newline", 60)
+    assert [text_of(line).rstrip() for line in lines] == [
+        "    9   keep",
+        "   10 - x = 1",
+        "   10 + x = 22",
+        "      ⋮",
+        "   99   end",
+        "  100 + \\x1b[2J",
+        "      · No newline",
+    ]
+    assert (f"{GOOD} {BOLD}", "22") in lines[2]
+
+
+@pytest.mark.parametrize("added", [29, 30, 31, 500])
+def test_a_long_diff_says_how_much_is_folded(added):
+    edited = events.FileEdited("1", "a", "\n".join([f"@@ -0,0 +1,{added} @@", *["+x"] * added]), added, 0)
+    seen = Seen(started("write_file", "a"), edited, events.ToolEnded("1", "write_file", "ok", True))
+    assert seen.printed[0] == f"● Write a  +{added} -0"
+    assert sum(line.endswith("+ x") for line in seen.printed) == min(added, 30)
+    assert (f"… {added - 30} more line" in seen.printed[-1]) == (added > 30)
+
+
+def test_subagents_are_a_tree_and_their_text_stays_out_of_the_answer():
+    seen = Seen(
+        events.SubagentStarted("Survey", agent="general#1"),
+        events.SubagentStarted("Find the parser", agent="general#1/explore#2"),
+        events.SubagentStarted("Read the docs", agent="explore#3"),
+        started("grep", "parse", agent="general#1/explore#2"),
+        events.TextDelta("private\n", agent="explore#3"),
+    )
+    assert not seen.printed
+    assert [line for line in seen.moving if "#" in line] == [
+        "  ├ general#1 Survey",
+        "  │ └ explore#2 Find the parser",
+        "  └ explore#3 Read the docs",
+    ]
+    assert any(line.endswith("1 call · Search parse") for line in seen.moving)
+
+
+def test_thinking_shows_while_it_lasts_and_then_folds():
+    seen = Seen(events.ThinkingDelta("Perhaps the lexer."))
+    assert "  Perhaps the lexer." in seen.moving
+    seen.after(events.TextDelta("Yes."), events.ReplyEnded())
+    assert [line.split()[:2] for line in seen.printed] == [["∴", "Thought"], ["Yes."]]
+    seen.transcript.unfold()
+    assert seen.after().printed == ["∴ Perhaps the lexer."]
+
+
+def test_a_retry_counts_down_and_voids_the_unfinished_reply():
+    seen = Seen(events.TextDelta("Half a sen"), events.Retrying("Rate limited", 600, 2, 5))
+    assert seen.printed == ["! Rate limited (attempt 2 of 5)."]
+    assert "Retrying in" in seen.moving[0]
+    assert seen.after(events.TextDelta("Whole."), events.ReplyEnded()).printed == ["Whole."]
+
+
+def test_todos_stay_until_they_are_done_and_name_the_work():
+    todos = [Todo(f"Step {n}", "completed" if n < 10 else "pending", f"Doing {n}") for n in range(20)]
+    todos[10].status = "in_progress"
+    seen = Seen(events.TodosChanged(todos))
+    assert "Doing 10" in seen.moving[0]
+    assert seen.moving[1:3] == ["  ✓ Step 9", "  ▸ Step 10"]
+    assert seen.moving[-1].strip() == "10 of 20 done"
+    seen.after(events.TodosChanged([Todo("All", "completed", "")]))
+    assert (seen.printed, len(seen.moving)) == (["  ✓ All"], 1)
+
+
+def test_an_interrupted_turn_keeps_what_there_was():
+    seen = Seen(events.TextDelta("So far"), events.Result(is_error=True, exit_code=130, cost_microcents=None))
+    assert seen.printed == ["So far", "■ Interrupted · $? · 0.0s"]
+
+
+@pytest.mark.parametrize("width", [40, 61, 80, 250])
+def test_everything_fits_and_holds_no_control_character(width):
+    odd = "漢字 \x1b]0;title\x07\x1b[31m\x9b2J\ttab\r\nnext " + "🙂 wide " * 60
+    seen = Seen(
+        events.TodosChanged([Todo(odd, "in_progress", odd)]),
+        events.SubagentStarted(odd, agent=odd),
+        started(odd, odd, agent=odd),
+        events.ThinkingDelta(odd),
+        events.TextDelta(odd),
+        events.Notice(odd),
+        started(odd, odd),
+        events.ToolEnded("1", odd, odd, False),
+        started("execute", odd),
+        events.ToolOutput("1", odd),
+        width=width,
+    )
+    lines = [*seen.lines[0], *seen.lines[1], Status("edit", f"lab:{odd}", 12_340_000, 0.5, took=4000).draw(width)]
+    assert max(map(width_of, lines)) <= width
+    assert all(text_of(line).isprintable() for line in lines)
+    assert "$12.34 · 50%" in text_of(lines[-1])
