@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from deepcli.backends.sandbox import Sandbox
 from deepcli.backends.shell_process import Launch, Process
 from deepcli.effects import Confinement
 
 OnOutput = Callable[[str], None]
 
 _MODEL_KEY = re.compile(
-    r"(ANTHROPIC|AZURE_OPENAI|CEREBRAS|CO|COHERE|DASHSCOPE|DEEPSEEK|FIREWORKS|GEMINI|GOOGLE|GROK|GROQ|MISTRAL|MOONSHOTAI"
-    r"|NEBIUS|OLLAMA|OPENAI|OPENROUTER|PYDANTIC_AI_GATEWAY|SAMBANOVA|TOGETHER|VERCEL_AI_GATEWAY|XAI|ZAI)_API_KEY"
+    r"(ALIBABA|ANTHROPIC|AZURE_OPENAI|CEREBRAS|CO|CRUSOE|DASHSCOPE|DEEPSEEK|FIREWORKS|GEMINI|GITHUB|GITHUB_COPILOT"
+    r"|GOOGLE|GROQ|META|MISTRAL|MOONSHOTAI|NEBIUS|OLLAMA|OPENAI|OPENROUTER|OVHCLOUD|PAIG|PYDANTIC_AI_GATEWAY"
+    r"|SAMBANOVA|TOGETHER|VERCEL_AI_GATEWAY|VLLM|XAI|ZAI)_API_KEY"
     r"|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|OPENAI_ADMIN_KEY"
 )
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
@@ -49,12 +51,6 @@ class Shell(Protocol):
     async def close(self) -> None: ...
 
 
-class Sandbox(Protocol):
-    async def confine(self, launch: Launch, *, writable: bool) -> Launch: ...
-
-    async def close(self) -> None: ...
-
-
 class Excerpt:
     """The start and the end of a text that arrives in pieces, and may be far too long to keep."""
 
@@ -75,7 +71,7 @@ class Excerpt:
 
 
 class LocalShell:
-    """Bash on this machine. Without a `sandbox`, every confinement runs as the user.
+    """Bash on this machine. Without a `sandbox` that works, every confinement runs as the user.
 
     Commands get the environment less the model keys: those of the known providers, and `key_variables`.
     `whole_environment` is for commands that the user typed.
@@ -94,7 +90,7 @@ class LocalShell:
         self._key_variables = key_variables
         self._whole_environment = whole_environment
         self._bash = shutil.which("bash") or "/bin/sh"
-        self._left_running: set[asyncio.Task[None]] = set()
+        self._processes: set[Process] = set()
 
     async def run(
         self,
@@ -105,7 +101,7 @@ class LocalShell:
         on_output: OnOutput | None = None,
     ) -> Completed:
         launch = Launch([self._bash, "-c", command], str(self.cwd), self._environment(confinement))
-        sandbox = None if confinement == "none" else self.sandbox
+        sandbox = self.sandbox if self.sandbox and confinement != "none" and not self.sandbox.problem else None
         if sandbox:
             launch = await sandbox.confine(launch, writable=confinement == "project")
         output = Excerpt()
@@ -115,45 +111,34 @@ class LocalShell:
             if on_output:
                 on_output(text)
 
-        process, exit_code, keeping = Process(collect), None, None
+        process = Process(collect)
+        self._processes.add(process)
+        process.released.add_done_callback(lambda _: self._processes.discard(process))
         try:
             async with asyncio.timeout(timeout):
                 exit_code, left_running = await process.run(launch)
-            keeping = self._keep(process) if left_running else None
-        except TimeoutError:
-            pass
-        finally:
-            if exit_code is None:
-                await process.end()
-            elif keeping is None:
-                process.release()
-        return Completed(str(output), exit_code, exit_code is None, sandbox is not None, keeping)
+        except BaseException as error:
+            await process.end()
+            if not isinstance(error, TimeoutError):
+                raise
+            return Completed(str(output), None, timed_out=True, sandboxed=sandbox is not None)
+        rest = process.keep() if left_running else process.release()
+        return Completed(str(output), exit_code, sandboxed=sandbox is not None, left_running=rest)
 
     async def close(self) -> None:
-        await asyncio.sleep(0)  # A task that is cancelled before its first step would skip its clean-up.
-        for task in self._left_running:
-            task.cancel()
-        await asyncio.gather(*self._left_running, return_exceptions=True)
+        """End whatever still runs. The shell can be used again."""
+        for process in self._processes:
+            process.hang_up()
+        if self._processes:
+            await asyncio.wait([process.released for process in self._processes])
         if self.sandbox:
-            await self.sandbox.close()
+            self.sandbox.close()
 
     def _environment(self, confinement: Confinement) -> dict[str, str]:
         env = {**os.environ, **_UNATTENDED, "PWD": str(self.cwd)}
         if confinement == "read_only":
             env["GIT_OPTIONAL_LOCKS"] = "0"
         return env if self._whole_environment else without_model_keys(env, self._key_variables)
-
-    def _keep(self, process: Process) -> asyncio.Task[None]:
-        async def keep() -> None:
-            try:
-                await process.all_ended()
-            finally:
-                await process.end()
-
-        task = asyncio.create_task(keep())
-        self._left_running.add(task)
-        task.add_done_callback(self._left_running.discard)
-        return task
 
 
 def without_model_keys(env: Mapping[str, str], key_variables: Collection[str] = ()) -> dict[str, str]:

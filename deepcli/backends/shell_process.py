@@ -62,6 +62,7 @@ class Process:
         self._line.setblocking(False)
         os.set_blocking(self._output, False)
         self._loop.add_reader(self._output, self._read)
+        self.released: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self, launch: Launch) -> tuple[int, bool]:
         """The exit code of the command itself, and whether it left processes running."""
@@ -73,7 +74,20 @@ class Process:
                 return exit_code, left_running
         return KILLED, False
 
-    async def all_ended(self) -> None:
+    def keep(self) -> asyncio.Task[None]:
+        """A task that lasts as long as the processes that were left running, and ends them if it is cancelled."""
+
+        async def keep() -> None:
+            try:
+                await self._all_ended()
+            finally:
+                await self.end()
+
+        self._keeping = asyncio.create_task(keep())
+        self._keeping.add_done_callback(lambda _: self.release())  # It may be cancelled before its first step.
+        return self._keeping
+
+    async def _all_ended(self) -> None:
         with suppress(ConnectionError):
             while await self._loop.sock_recv(self._line, 64):
                 pass
@@ -81,13 +95,19 @@ class Process:
     async def end(self) -> None:
         """End every process that is left, and wait until they are gone."""
         try:
-            with suppress(OSError):
-                self._line.shutdown(socket.SHUT_WR)
-            await self.all_ended()
+            self.hang_up()
+            await self._all_ended()
         finally:
             self.release()
 
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._line.shutdown(socket.SHUT_WR)
+
     def release(self) -> None:
+        if self.released.done():
+            return
+        self.released.set_result(None)
         self._read()
         self._loop.remove_reader(self._output)
         os.close(self._output)

@@ -1,0 +1,82 @@
+"""What every sandbox promises: writes only where the boundary allows, no network, and no secrets."""
+
+import hashlib
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+import platformdirs
+
+from deepcli.backends.shell_process import Launch
+
+HIDDEN_NOTICE = "# Hidden by deep's sandbox"
+"""What a command finds in a secret file."""
+_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:KEYS?|AUTH|PASS|PAT|DSN|COOKIE|WEBHOOK)(?:_|$)"
+    r"|TOKEN(?!IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|._PWD$",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY")
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Absolute paths with their links resolved. Of two that overlap, the deeper one holds."""
+
+    project: list[Path]
+    readable: list[Path]
+    """To stay in view even within something hidden."""
+    protected: list[Path]
+    reserved: list[Path]
+    """Protected, and not to be created either."""
+    hidden: list[Path]
+
+
+class Sandbox(ABC):
+    """One conversation's sandbox. Its commands share a temporary folder, and those of a project share a cache."""
+
+    name: ClassVar[str]
+
+    def __init__(self, boundary: Callable[[], Awaitable[Boundary]], expose_env: Collection[str] = ()) -> None:
+        self._boundary, self._expose_env = boundary, expose_env
+
+    @property
+    @abstractmethod
+    def problem(self) -> str:
+        """Why it does not work on this machine, and what to do. Empty if it works."""
+
+    @abstractmethod
+    def is_private(self, path: Path) -> bool:
+        """Whether commands have a `path` of their own, in place of the machine's."""
+
+    @abstractmethod
+    def wrap(self, launch: Launch, boundary: Boundary, cache: Path, *, writable: bool) -> Launch: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    async def confine(self, launch: Launch, *, writable: bool) -> Launch:
+        boundary = await self._boundary()
+        project = hashlib.sha256(bytes(boundary.project[0])).hexdigest()[:16]
+        cache = platformdirs.user_cache_path("deep") / "sandbox" / project
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        env = {name: value for name, value in launch.env.items() if self._may_see(name, value)}
+        env |= {"XDG_CACHE_HOME": str(cache), "npm_config_cache": f"{cache}/npm", "DEEP_SANDBOX": "1"}
+        return self.wrap(replace(launch, env=env), boundary, cache.resolve(), writable=writable)
+
+    def _may_see(self, name: str, value: str) -> bool:
+        if name in self._expose_env:
+            return True
+        is_secret_name = _SECRET_VARIABLE.search(name) and not name.startswith("GIT_CONFIG_KEY_")
+        return not is_secret_name and not _SECRET_VALUE.search(value)
+
+
+def sandbox_of_this_system(boundary: Callable[[], Awaitable[Boundary]], expose_env: Collection[str] = ()) -> Sandbox:
+    from deepcli.backends.sandbox_linux import Bubblewrap
+    from deepcli.backends.sandbox_macos import Seatbelt
+
+    return (Seatbelt if sys.platform == "darwin" else Bubblewrap)(boundary, expose_env)
