@@ -65,8 +65,8 @@ class DeepOptions(TypedDict, total=False):
     """Backend files whose text joins the instructions."""
     context_discovery: bool
     """Look for DEEP.md, AGENTS.md, CLAUDE.md and SOUL.md."""
-    context_root: str | Path | None
-    """Discovery looks from this folder down to the backend's root."""
+    project_root: Path | None
+    """A folder above the backend's root, from which context files are discovered and changes are recorded."""
     context_user_dirs: Sequence[Path]
     """Folders with the user's own context files."""
     share_claude_md: bool

@@ -12,6 +12,7 @@ from pydantic_ai import (
     ModelRequest,
     ModelRequestNode,
     ModelResponse,
+    ModelSettings,
     RunContext,
     ToolReturnPart,
     UserPromptPart,
@@ -74,6 +75,10 @@ class Faults(AbstractCapability[DeepAgentDeps]):
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost", wrapped_by=[ModelFallback])
 
+    def get_model_settings(self) -> Callable[[Context], ModelSettings]:
+        """The SDK's own retries would be unseen, and would multiply ours."""
+        return lambda ctx: {} if "max_retries" in getattr(ctx.model, "unsupported_settings", ()) else {"max_retries": 0}
+
     async def for_run(self, ctx: Context) -> "Faults":
         return replace(self)
 
@@ -97,14 +102,14 @@ class Faults(AbstractCapability[DeepAgentDeps]):
         self, ctx: Context, *, node: AgentNode[DeepAgentDeps], error: Exception
     ) -> NodeResult[DeepAgentDeps]:
         """Take the step again: its stream was cut, or it carried an image that the model refuses."""
-        if not isinstance(node, ModelRequestNode):
+        if not (isinstance(node, ModelRequestNode) and isinstance(error, errors.ModelAPIError)):
             raise error
         while ctx.messages and isinstance(ctx.messages[-1], ModelResponse) and ctx.messages[-1].state == "interrupted":
             ctx.messages.pop()
         if _refuses_images(error) and (cleaned := list(map(_without_images, ctx.messages))) != ctx.messages:
             ctx.messages[:] = cleaned
             ctx.deps.emit(Notice("The model refused an image, so the conversation goes on without images.", "warning"))
-        elif not (_was_cut(error) and error is not self._given_up and await self._waited_out(ctx, error)):
+        elif error is self._given_up or not await self._waited_out(ctx, error):
             raise error
         return ModelRequestNode[DeepAgentDeps, Any](cast(ModelRequest, ctx.messages.pop()))
 
@@ -118,17 +123,15 @@ class Faults(AbstractCapability[DeepAgentDeps]):
         return True
 
 
-def _was_cut(error: Exception) -> bool:
-    return isinstance(error, errors.ModelAPIError)
-
-
 def _is_empty(response: ModelResponse) -> bool:
-    return response.state == "complete" and not any(part.has_content() or part.part_kind != "text" for part in response.parts)
+    return response.state == "complete" and not any(
+        part.has_content() or part.part_kind != "text" for part in response.parts
+    )
 
 
 def _refuses_images(error: Exception) -> bool:
     words = ("image", "vision", "multimodal", "multi-modal")
-    return isinstance(error, errors.ModelAPIError) and any(word in str(error).lower() for word in words)
+    return not is_transient(error) and any(word in str(error).lower() for word in words)
 
 
 def _without_images(message: ModelMessage) -> ModelMessage:

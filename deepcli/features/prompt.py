@@ -41,7 +41,11 @@ async def _place(ctx: RunContext[DeepAgentDeps]) -> str:
     deps = ctx.deps
     if place := deps.own.find(_Place):
         return place.description
-    if deps.conversation and (entry := deps.conversation.last("place")) and entry.data["root"] == str(deps.backend.root):
+    if (
+        deps.conversation
+        and (entry := deps.conversation.last("place"))
+        and entry.data["root"] == str(deps.backend.root)
+    ):
         description = entry.data["description"]
     else:
         description = await _describe(deps)

@@ -34,10 +34,17 @@ Context = RunContext[DeepAgentDeps]
 _CONTROL_FLOW = (DeepError, UsageLimitExceeded, ApprovalRequired, CallDeferred, SkipToolExecution)
 
 
+@dataclass(frozen=True)
+class _Audience:
+    present: bool = False
+
+
 @dataclass
 class Reporting(AbstractCapability[DeepAgentDeps]):
     async def for_run(self, ctx: Context) -> "Reporting":
-        return _LiveReporting() if ctx.deps.listeners else self
+        if not ctx.deps.agent:  # later, features listen too, and they need no stream
+            ctx.deps.shared.put(_Audience(bool(ctx.deps.listeners)))
+        return _LiveReporting() if ctx.deps.shared.get(_Audience).present else self
 
     async def wrap_tool_execute(
         self,

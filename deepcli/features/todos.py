@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass, field
 
-from pydantic_ai import FunctionToolset, RunContext, SystemPromptPart, Tool
+from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.events import Todo, TodosChanged
+from deepcli.features.nudge import nudge
 from deepcli.log import Conversation
 
 _BOXES = {"pending": "[ ]", "in_progress": "[~]", "completed": "[x]"}
@@ -53,5 +54,5 @@ class Todos(AbstractCapability[DeepAgentDeps]):
     async def before_run(self, ctx: RunContext[DeepAgentDeps]) -> None:
         known = ctx.deps.own.get(_Known)
         if known.todos != ctx.deps.todos and any(todo.status != "completed" for todo in ctx.deps.todos):
-            ctx.enqueue(SystemPromptPart(get_todo_system_prompt(ctx.deps)))
+            nudge(ctx, get_todo_system_prompt(ctx.deps))
             known.todos = list(ctx.deps.todos)

@@ -1,0 +1,147 @@
+"""`create_deep_agent`: assembly, and nothing else."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Unpack, cast
+
+from pydantic_ai import Agent, AgentRetries, UsageLimits
+from pydantic_ai.capabilities import AgentCapability, Caching, ModelFallback, NativeTool, ProcessHistory
+from pydantic_ai.models import Model
+from pydantic_ai.output import OutputDataT, OutputSpec
+
+from deepcli.delegation import delegation
+from deepcli.deps import DeepAgentDeps
+from deepcli.features.checkpoints import Checkpoints
+from deepcli.features.context import ContextManager
+from deepcli.features.context_files import ContextFiles
+from deepcli.features.cost import Cost
+from deepcli.features.faults import Backoff, Faults
+from deepcli.features.files import Files
+from deepcli.features.hooks import Hooks
+from deepcli.features.loops import LoopGuard
+from deepcli.features.memory import Memory
+from deepcli.features.permissions import Permissions
+from deepcli.features.prompt import IDENTITY, Workplace
+from deepcli.features.recorder import Recorder
+from deepcli.features.reporting import Reporting
+from deepcli.features.shell import Commands
+from deepcli.features.skills import Skills
+from deepcli.features.spill import Spill
+from deepcli.features.styles import Style
+from deepcli.features.todos import Todos
+from deepcli.features.uploads import Uploads
+from deepcli.history import close_calls
+from deepcli.options import DEFAULTS, DeepOptions, Options
+
+Capabilities = Iterator[AgentCapability[DeepAgentDeps]]
+
+
+class DeepAgent(Agent[DeepAgentDeps, OutputDataT]):
+    """An `Agent` whose runs need no `deps` and do not stop at pydantic-ai's 50 requests."""
+
+    patch_tool_calls: bool = False
+
+    if not TYPE_CHECKING:  # the overloads of `Agent.iter` hold as they are
+
+        def iter(self, user_prompt=None, *, deps=None, usage_limits=None, message_history=None, **options):
+            if message_history and self.patch_tool_calls and not options.get("deferred_tool_results"):
+                message_history = close_calls(message_history)
+            return super().iter(
+                user_prompt,
+                deps=deps or DeepAgentDeps(),
+                usage_limits=usage_limits or UsageLimits(request_limit=None),
+                message_history=message_history,
+                **options,
+            )
+
+
+def create_deep_agent(
+    model: Model | str | None = "openai:gpt-4.1",
+    *,
+    output_type: OutputSpec[OutputDataT] = str,
+    **options: Unpack[Options],
+) -> Agent[DeepAgentDeps, OutputDataT]:
+    """A pydantic-ai agent with todos, file tools, a shell, subagents and skills. `Options` lists the keywords."""
+    chosen = cast(Options, {**DEFAULTS, **options})
+    passed_on: dict[str, Any] = {key: value for key, value in options.items() if key not in DeepOptions.__annotations__}
+    settings: Any = {
+        "framing_announcement": "never",
+        **(options.get("model_settings") or {}),
+    }  # it would break the cache
+    agent = DeepAgent(
+        model,
+        output_type=output_type,
+        deps_type=DeepAgentDeps,
+        instructions=options.get("instructions") or IDENTITY,
+        retries=_retries(chosen),
+        capabilities=[*_tool_path(chosen), *_features(chosen), *_request_path(chosen)],
+        **{"defer_model_check": True, "name": "deep", **passed_on, "model_settings": settings},
+    )
+    agent.patch_tool_calls = options.get("patch_tool_calls", False)
+    return agent
+
+
+def _tool_path(options: Options) -> Capabilities:
+    """What every call passes through, in this order, on its way to the tool."""
+    yield Recorder()
+    yield Reporting()
+    if options.get("hooks") or options.get("middleware"):
+        yield Hooks(options.get("hooks") or (), options.get("middleware") or ())
+    yield Permissions(options.get("interrupt_on"), options.get("permission_handler"), options.get("read_only", False))
+    if options.get("include_checkpoints"):
+        yield Checkpoints(
+            options.get("checkpoint_store"),
+            options.get("checkpoint_frequency", "every_tool"),
+            options.get("max_checkpoints"),
+            root=options.get("project_root"),
+        )
+    if limit := options.get("eviction_token_limit"):
+        yield Spill(limit)
+
+
+def _features(options: Options) -> Capabilities:
+    """Tools and instructions. What differs least between conversations comes first, for the provider's cache."""
+    yield Uploads()
+    if options.get("include_todo"):
+        yield Todos()
+    if options.get("include_filesystem"):
+        yield from (Files(options.get("image_support", False)), Commands(), Workplace())
+    yield from delegation(options, create_deep_agent)
+    if options.get("include_skills") and (options.get("skills") or options.get("skill_directories")):
+        yield Skills(options.get("skills") or (), options.get("skill_directories") or ())
+    if style := options.get("output_style"):
+        yield Style(style, options.get("styles_dir"))
+    if options.get("context_files") or options.get("context_discovery"):
+        yield ContextFiles(
+            options.get("context_files") or (),
+            options.get("context_discovery", False),
+            project_root=options.get("project_root"),
+            user_dirs=options.get("context_user_dirs", ()),
+            share_claude_md=options.get("share_claude_md", False),
+        )
+    if options.get("include_memory"):
+        yield Memory(options.get("memory_dir", "/.deep/memory"))
+    yield from map(NativeTool[DeepAgentDeps], options.get("builtin_tools", ()))
+    yield from options.get("capabilities") or ()
+
+
+def _request_path(options: Options) -> Capabilities:
+    """What every request passes through on its way to the model."""
+    yield from map(ProcessHistory[DeepAgentDeps], options.get("history_processors") or ())
+    yield LoopGuard()
+    if options.get("context_manager"):
+        yield ContextManager(options.get("context_manager_max_tokens"), options.get("on_context_update"))
+    if options.get("cost_tracking") or options.get("cost_budget_usd") is not None or options.get("max_turns"):
+        yield Cost(options.get("cost_budget_usd"), options.get("max_turns"), options.get("on_cost_update"))
+    yield Caching()
+    if fallback := options.get("fallback_model"):
+        yield ModelFallback(fallback)
+    yield Faults(options.get("backoff", Backoff()))
+
+
+def _retries(options: Options) -> AgentRetries:
+    given = options.get("retries")
+    retries: AgentRetries = {"tools": 1000, "output": 5}
+    retries |= {"tools": given, "output": given} if isinstance(given, int) else given or {}
+    if (for_output := options.get("result_retries")) is not None:
+        retries["output"] = for_output
+    return retries

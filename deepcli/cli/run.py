@@ -1,0 +1,66 @@
+"""`deep run PROMPT`."""
+
+import json
+import os
+import select
+import stat
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from deepcli.cli.flags import Flags, with_flags
+from deepcli.errors import DeepError, UsageError
+from deepcli.text import decode
+from deepcli.ui.headless import OutputFormat, Printer, run_once
+
+app = typer.Typer()
+MAX_PIPED_BYTES = 10_000_000
+_PIPE_PATIENCE = 1.0
+"""Seconds that a pipe may stay silent before a run that has a prompt starts without it."""
+
+
+@app.command()
+@with_flags
+def run(
+    flags: Flags,
+    prompt: Annotated[
+        list[str] | None, typer.Argument(metavar="[PROMPT]", help="The task. Piped input is appended to it.")
+    ] = None,
+    output_format: Annotated[OutputFormat, typer.Option(help="The answer, one object, or an event a line.")] = "text",
+    json_schema: Annotated[Path | None, typer.Option(metavar="FILE", help="The answer must fit this schema.")] = None,
+) -> None:
+    """Do one task, with no questions. The answer goes to standard output, and progress to standard error."""
+    printer = Printer(output_format)
+    try:
+        config = flags.load_config()
+        schema = _read_schema(flags.cwd / json_schema) if json_schema else None
+        task = _with_piped_input(" ".join(prompt or ()), printer)
+        resume = flags.conversation_id(config)
+        code = run_once(config, task, printer, files=flags.files, resume=resume, schema=schema)
+    except DeepError as error:
+        code = printer.fail(error)
+    raise typer.Exit(code)
+
+
+def _with_piped_input(prompt: str, printer: Printer) -> str:
+    prompt = "" if prompt == "-" else prompt
+    piped = b""
+    if sys.stdin and not sys.stdin.isatty():
+        if not prompt or select.select([sys.stdin], [], [], _PIPE_PATIENCE)[0]:
+            piped = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+        elif stat.S_ISFIFO(os.fstat(0).st_mode):
+            printer.warn("Standard input was silent, so it was not read. To wait for it, give `-` as the prompt.")
+    if len(piped) > MAX_PIPED_BYTES:
+        raise UsageError("The piped input is over 10 MB. Save it to a file, and name that in the prompt.")
+    if not (task := f"{decode(os.fsencode(prompt))}\n\n{decode(piped)}".strip()):
+        raise UsageError('There is no prompt. Give one as `deep run "PROMPT"`, or pipe it in.')
+    return task
+
+
+def _read_schema(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"--json-schema: cannot read {path} as JSON: {error}") from error
