@@ -11,7 +11,7 @@ from pydantic_ai.output import OutputDataT, OutputSpec
 from deepcli.delegation import delegation
 from deepcli.deps import DeepAgentDeps
 from deepcli.features.checkpoints import Checkpoints
-from deepcli.features.context import ContextManager
+from deepcli.features.context import ContextManager, history_search
 from deepcli.features.context_files import ContextFiles
 from deepcli.features.cost import Cost
 from deepcli.features.faults import Backoff, Faults
@@ -29,6 +29,7 @@ from deepcli.features.spill import Spill
 from deepcli.features.styles import Style
 from deepcli.features.todos import Todos
 from deepcli.features.uploads import Uploads
+from deepcli.features.verify import Verify
 from deepcli.history import close_calls
 from deepcli.options import DEFAULTS, DeepOptions, Options
 
@@ -95,7 +96,9 @@ def _tool_path(options: Options) -> Capabilities:
             root=options.get("project_root"),
         )
     if limit := options.get("eviction_token_limit"):
-        yield Spill(limit)
+        yield Spill(limit, options.get("eviction_dir", "/.deep/spill"))
+    if verify := options.get("verify"):
+        yield Verify(None if verify is True else verify)
 
 
 def _features(options: Options) -> Capabilities:
@@ -130,6 +133,7 @@ def _request_path(options: Options) -> Capabilities:
     yield LoopGuard()
     if options.get("context_manager"):
         yield ContextManager(options.get("context_manager_max_tokens"), options.get("on_context_update"))
+        yield history_search()
     if options.get("cost_tracking") or options.get("cost_budget_usd") is not None or options.get("max_turns"):
         yield Cost(options.get("cost_budget_usd"), options.get("max_turns"), options.get("on_cost_update"))
     yield Caching()

@@ -126,6 +126,10 @@ class DeepOptions(TypedDict, total=False):
     """Called with the share used, the tokens used and the window."""
     eviction_token_limit: int | None
     """A larger tool result is stored in a file that the model can page. `None` turns this off."""
+    eviction_dir: str
+    """The backend folder for those files."""
+    verify: bool | str
+    """Send the model back once if it edits code and runs no check: this command or, with `True`, a detected one."""
     cost_tracking: bool
     """Enter each request in `deps.ledger`."""
     cost_budget_usd: float | None
