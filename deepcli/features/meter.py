@@ -152,7 +152,7 @@ class MeteredModel(WrapperModel):
 
     async def _charge(self, reply: ModelResponse, expected: Callable[[], RequestUsage]) -> None:
         usage = reply.usage
-        estimated = not usage.input_tokens or reply.state not in ("complete", "suspended")
+        estimated = bool(usage.unmeasured_requests) or reply.state not in ("complete", "suspended")
         if estimated:
             usage = usage + RequestUsage() if usage.input_tokens else expected()
             usage.output_tokens = max(reply.usage.output_tokens, estimate([reply]))

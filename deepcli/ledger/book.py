@@ -95,7 +95,7 @@ class Ledger:
         self,
         conversation: Conversation | None = None,
         prices: Mapping[str, Mapping[str, Any]] | None = None,
-        free: Iterable[str] = (),
+        free: Callable[[str], bool] | None = None,
     ) -> None:
         self.conversation = conversation
         self.prices = Prices(prices, free)

@@ -1,6 +1,6 @@
 """What tokens cost, in exact dollars. genai-prices is slow to import, so that waits for the first question."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
@@ -21,19 +21,21 @@ class Prices:
     """The public price list, under the user's own prices.
 
     `overrides` maps a model (`name` or `provider:name`) to `RATES`, in dollars per million tokens.
-    `free` names providers, or `provider:name` models, that cost nothing.
+    `free` tells by `provider:name` which other models cost nothing.
     """
 
-    def __init__(self, overrides: Mapping[str, Mapping[str, Any]] | None = None, free: Iterable[str] = ()) -> None:
+    def __init__(
+        self, overrides: Mapping[str, Mapping[str, Any]] | None = None, free: Callable[[str], bool] | None = None
+    ) -> None:
         self._overrides = {_without_api(model): _rates(model, rates) for model, rates in (overrides or {}).items()}
-        self._free = set(free)
+        self._free = free
 
     def own_rates(self, model: str, provider: str | None = None) -> dict[str, Decimal] | None:
         """The rates that take the place of the public ones for this model, if any do."""
         for name in (f"{provider}:{model}", model):
             if name in self._overrides:
                 return self._overrides[name]
-        return {} if self._free & {provider, f"{provider}:{model}"} else None
+        return {} if self._free and self._free(f"{provider}:{model}") else None
 
     def cost(
         self,

@@ -18,6 +18,7 @@ from deepcli.features.context.archive import archive
 from deepcli.features.context.masking import mask
 from deepcli.features.context.summary import Changed, Method, Summariser, cut_keeping, cut_points
 from deepcli.features.context.window import ASSUMED_SIZE, Window, is_overflow
+from deepcli.features.hooks import HookEvent, announce
 from deepcli.features.listening import changed_paths, listening
 from deepcli.features.tokens import estimate, measure, overhead, rewritten
 
@@ -103,7 +104,10 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
             model = request.conversation_request.model
             summariser = Summariser(model, ctx.deps, int(window.size / scale), window.streaming, request.focus)
             tokens = max(int(_RECENT * room), int(0.9 * room) - estimate(kept))
+            trigger = "manual" if request.reason == "manual" else "auto"
+            await announce(ctx.deps, HookEvent.PRE_COMPACT, trigger=trigger, custom_instructions=request.focus or "")
             pending.key, pending.opening = key, await summariser.compact(messages[:cut], tokens)
+            await announce(ctx.deps, HookEvent.POST_COMPACT, trigger=trigger)
             after = int(scale * (overhead(window.parameters) + estimate([pending.opening[0], *kept])))
             ctx.deps.emit(Compacted(pending.opening[1], window.used, min(after, window.used)))
             ctx.deps.emit(ContextUsed(after, window.size))

@@ -11,7 +11,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Compacted
 from deepcli.features.context.summary import Summariser, cut_keeping, cut_points
-from deepcli.features.context.window import ASSUMED_SIZE, Window
+from deepcli.features.context.window import ASSUMED_SIZE
 from deepcli.features.tokens import estimate, measure
 
 Size = tuple[Literal["tokens", "messages", "fraction"], float]
@@ -39,8 +39,7 @@ def create_summarization_processor(
             return messages
         writer = infer_model(model) if model else ctx.model
         assert isinstance(writer, Model), "a realtime session is never summarised"
-        streaming = ctx.deps.own.get(Window).streaming
-        summariser = Summariser(writer, ctx.deps, writer.context_window or ASSUMED_SIZE, streaming)
+        summariser = Summariser(writer, ctx.deps, writer.context_window or ASSUMED_SIZE, streaming=False)
         opening, method = await summariser.compact(messages[:cut], window // 2)
         ctx.deps.emit(Compacted(method, used, max(0, used - estimate(messages[:cut])) + estimate([opening])))
         return [opening, *messages[cut:]]

@@ -1,0 +1,37 @@
+"""The ledger, limits, memory and guards of a session, from its config."""
+
+from decimal import Decimal
+from typing import Any
+
+from deepcli.app.config import Config
+from deepcli.app.models import is_local, model_name, window_of
+from deepcli.features.memory import Memory
+from deepcli.features.spill import Spill
+from deepcli.features.verify import Verify
+from deepcli.ledger import Budget, Ledger
+from deepcli.log import Conversation
+from deepcli.paths import config_dir, data_dir
+
+
+def build_ledger(config: Config, conversation: Conversation, *, interactive: bool) -> Ledger:
+    """With a user, the budget is the whole conversation's. With none it is this run's, so `--continue` goes on."""
+    ledger = Ledger(conversation, config.prices, free=lambda model: is_local(model, config))
+    if config.max_budget_usd is not None:
+        ledger.budget = Budget.of(config.max_budget_usd, spent=ledger.total().dollars if interactive else Decimal(0))
+    return ledger
+
+
+def build_memory(config: Config) -> Memory:
+    return Memory(str(config.root / ".deep" / "memory"), config_dir() / "memory")
+
+
+def window_size(config: Config) -> int | None:
+    return config.context_window or window_of(model_name(config), config)
+
+
+def long_options(config: Config) -> dict[str, Any]:
+    return {
+        "max_turns": config.max_turns,
+        "context_manager_max_tokens": window_size(config),
+        "capabilities": [build_memory(config), Verify(config.verify), Spill(directory=str(data_dir("spill")))],
+    }
