@@ -1,16 +1,19 @@
 """Put genai-prices' public usage records through the ledger, and compare with the prices recorded beside them.
 
-python bench/prices.py GENAI_PRICES_CHECKOUT/tests/dataset/usages.json
+    python bench/prices.py GENAI_PRICES_CHECKOUT [--installed-prices]
+
+Prices get corrected, so the checkout's own price list is used unless the installed one is asked for.
 """
 
 import asyncio
 import json
+import runpy
 import sys
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
-from genai_prices import Usage, calc_price
+from genai_prices.data_snapshot import DataSnapshot, set_custom_snapshot
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models import Model
@@ -48,8 +51,11 @@ def priced_readings(record):
                 yield reading["provider_id"], extracted["usage"], Decimal(reading.get("total_price", parts))
 
 
-async def main(path):
-    records = json.loads(Path(path).read_text())
+async def main(checkout):
+    if "--installed-prices" not in sys.argv:
+        data = runpy.run_path(checkout / "packages/python/genai_prices/data.py", run_name="genai_prices.recorded")
+        set_custom_snapshot(DataSnapshot(data["providers"], from_auto_update=False))
+    records = json.loads((checkout / "tests/dataset/usages.json").read_text())
     conversation = Log().start(".")
     deps = DeepAgentDeps(ledger=Ledger(conversation))
     cases = [(n, record["model"], *reading) for n, record in enumerate(records) for reading in priced_readings(record)]
@@ -61,13 +67,10 @@ async def main(path):
     priced, wrong = {case[0] for case in cases}, {case[0] for case, _ in different}
     print(f"{len(records)} records, {len(priced)} with a price, {len(priced - wrong)} the same in every reading")
     print(f"{len(cases)} readings, {len(different)} different")
-    faults = 0
-    for (_, model, provider, usage, recorded), charge in different:
-        listed = calc_price(Usage(**usage), model, provider_id=provider, genai_request_timestamp=PRICED_AT).total_price
-        faults += charge.dollars != listed
-        print(f"  {provider}:{model}: recorded {recorded}, installed price list {listed}, ledger {charge.dollars}")
-    return faults
+    for (_, model, provider, _, recorded), charge in different:
+        print(f"  {provider}:{model}: recorded {recorded}, ledger {charge.dollars}")
+    return bool(different)
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(main(sys.argv[1])))
+    sys.exit(asyncio.run(main(Path(sys.argv[1]))))

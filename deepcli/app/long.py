@@ -6,8 +6,6 @@ from typing import Any
 from deepcli.app.config import Config
 from deepcli.app.models import is_local, model_name, window_of
 from deepcli.features.memory import Memory
-from deepcli.features.spill import Spill
-from deepcli.features.verify import Verify
 from deepcli.ledger import Budget, Ledger
 from deepcli.log import Conversation
 from deepcli.paths import config_dir, data_dir
@@ -33,5 +31,7 @@ def long_options(config: Config) -> dict[str, Any]:
     return {
         "max_turns": config.max_turns,
         "context_manager_max_tokens": window_size(config),
-        "capabilities": [build_memory(config), Verify(config.verify), Spill(directory=str(data_dir("spill")))],
+        "eviction_dir": str(data_dir("spill")),
+        "verify": True if config.verify is None else config.verify,
+        "capabilities": [build_memory(config)],
     }

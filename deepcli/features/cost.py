@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, ModelRequestContext
 
 from deepcli.deps import DeepAgentDeps
@@ -25,6 +26,7 @@ class Cost(AbstractCapability[DeepAgentDeps]):
     """How many requests the main agent may make in one run."""
     on_update: Callable[[CostInfo], object] | None = None
     _deps: DeepAgentDeps | None = field(default=None, init=False, repr=False)
+    _answered: int = field(default=0, init=False, repr=False)
 
     def account(self, ctx: RunContext[Any]) -> DeepAgentDeps:
         """Whose ledger pays. Override it to meter an agent with other deps."""
@@ -44,7 +46,7 @@ class Cost(AbstractCapability[DeepAgentDeps]):
     async def before_model_request(
         self, ctx: RunContext[DeepAgentDeps], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        if self.max_turns is not None and ctx.run_step > self.max_turns and not self.account(ctx).agent:
+        if self.max_turns is not None and self._answered >= self.max_turns and not self.account(ctx).agent:
             way_on = "Send a message to go on" if self.account(ctx).user else "Go on with --continue"
             raise Stopped(
                 f"The turn limit of {self.max_turns} is reached. The work so far is kept. "
@@ -52,3 +54,9 @@ class Cost(AbstractCapability[DeepAgentDeps]):
                 "turns",
             )
         return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[DeepAgentDeps], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        self._answered += 1  # `ctx.run_step` would also count a step that is taken again after a cut stream
+        return response

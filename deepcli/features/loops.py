@@ -33,6 +33,8 @@ class _Trail:
     steps: deque[set[_Attempt]] = field(default_factory=lambda: deque[set[_Attempt]](maxlen=_REMEMBERED_STEPS))
     streak: int = 0
     nudged: bool = False
+    scored: bool = True
+    """The last reply has been counted, or belongs to an earlier run. A retried request must not count it again."""
 
     def score(self, step: set[_Attempt]) -> int:
         """Add a step. Anything new in it ends the streak, but a call that fails as before counts in any company."""
@@ -59,10 +61,10 @@ class LoopGuard(AbstractCapability[DeepAgentDeps]):
     async def before_model_request(
         self, ctx: RunContext[DeepAgentDeps], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        if not (step := _last_step(request_context.messages)):
-            return request_context
         trail = ctx.deps.own.get(_Trail)
-        score = trail.score(step)
+        if trail.scored or not (step := _last_step(request_context.messages)):
+            return request_context
+        score, trail.scored = trail.score(step), True
         tools = ", ".join(sorted({attempt.tool for attempt in step}))
         if score >= STOP_AT:
             way_on = "Send a message" if ctx.deps.user else "Go on with --continue and a prompt"
@@ -80,6 +82,12 @@ class LoopGuard(AbstractCapability[DeepAgentDeps]):
             )
         trail.nudged = score >= NUDGE_AT
         return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[DeepAgentDeps], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        ctx.deps.own.get(_Trail).scored = False
+        return response
 
 
 def _last_step(messages: list[ModelMessage]) -> set[_Attempt]:
