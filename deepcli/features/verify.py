@@ -75,8 +75,8 @@ class Verify(AbstractCapability[DeepAgentDeps]):
         return result
 
     async def after_node_run(
-        self, ctx: RunContext[DeepAgentDeps], *, node: AgentNode[DeepAgentDeps], result: NodeResult[DeepAgentDeps]
-    ) -> NodeResult[DeepAgentDeps]:
+        self, ctx: RunContext[DeepAgentDeps], *, node: "AgentNode[DeepAgentDeps]", result: "NodeResult[DeepAgentDeps]"
+    ) -> "NodeResult[DeepAgentDeps]":
         proof = ctx.deps.shared.get(_Proof)
         if isinstance(result, End) and not ctx.deps.agent and proof.unchecked_edits:
             if proof.sent_back:

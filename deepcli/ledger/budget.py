@@ -39,7 +39,7 @@ class Budget:
             held = max(likely, at_worst, self._dearest)
             if not self.reserved or self.spent + self.reserved + held <= self.limit:
                 self.reserved += held
-                return lambda: self._release(held)  # noqa: B023 (it leaves the loop)
+                return lambda: self._release(held)
             await self._released.wait()
         return None
 

@@ -46,8 +46,8 @@ class Digest:
         for part in (part for message in dropped for part in message.parts):
             match part:
                 case CompactionPart():
-                    stored = (part.metadata or {}).get(_FORMAT) or {"summary": part.content or ""}
-                    digest.summary = stored["summary"]
+                    stored: dict[str, Any] = (part.metadata or {}).get(_FORMAT, {})
+                    digest.summary = stored.get("summary", part.content or "")
                     digest.sections |= stored.get("sections", {})
                     digest.changed += stored.get("changed", [])
                 case SystemPromptPart() if part.scope != "request":

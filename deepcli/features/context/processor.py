@@ -1,7 +1,7 @@
 """Summarising by a rule of your own, as a history processor."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessage
@@ -37,8 +37,7 @@ def create_summarization_processor(
         reached = {"tokens": used, "messages": len(messages), "fraction": used / window}
         if all(reached[unit] < amount for unit, amount in triggers) or not (cut := _cut(messages, keep, window)):
             return messages
-        writer = infer_model(model) if model else ctx.model
-        assert isinstance(writer, Model), "a realtime session is never summarised"
+        writer = infer_model(model or cast(Model, ctx.model))
         summariser = Summariser(writer, ctx.deps, writer.context_window or ASSUMED_SIZE, streaming=False)
         opening, method = await summariser.compact(messages[:cut], window // 2)
         ctx.deps.emit(Compacted(method, used, max(0, used - estimate(messages[:cut])) + estimate([opening])))

@@ -45,7 +45,7 @@ def fair_share(sizes: Sequence[int], total: int) -> int:
 
 
 def fit(texts: Sequence[str], tokens: int) -> list[str]:
-    """`texts` within `tokens`. The longest are clipped; if that is not enough, the oldest but the first are left out."""
+    """`texts` within `tokens`. The longest are clipped; failing that, the oldest but the first are left out."""
     sizes = [text_tokens(text) + 1 for text in texts]
     needed, start = sum(min(size, _LEAST_USEFUL) for size in sizes), 1
     while needed > tokens and start < len(texts):
