@@ -1,0 +1,172 @@
+"""The six file tools. Their docstrings are what the model reads."""
+
+import asyncio
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic_ai import BinaryContent, RunContext
+from pydantic_ai.exceptions import ToolFailed
+
+from deepcli.backends import BackendProtocol, LocalBackend, StateBackend
+from deepcli.deps import DeepAgentDeps
+from deepcli.events import FileEdited
+from deepcli.features.files.changes import Change, plan_edit, plan_write
+from deepcli.features.files.encoding import detect
+from deepcli.features.files.globs import split_at_wildcard
+from deepcli.features.files.reading import PAGE_LINES, page
+from deepcli.features.files.search import Search
+from deepcli.features.files.seen import HEAD_BYTES, Seen, fingerprint
+from deepcli.features.permissions import Policy
+from deepcli.text import did_you_mean, shorten
+
+Context = RunContext[DeepAgentDeps]
+Shown = str | list[str | BinaryContent]
+T = TypeVar("T")
+
+_QUICK_BYTES = 200_000
+_EVENT_CHARS = 100_000
+_PLANS: dict[str, Callable[..., Change]] = {"write_file": plan_write, "edit_file": plan_edit}
+
+
+class _WriteLock(asyncio.Lock):
+    """Shared with subagents, so that no change is planned on a file that another is about to replace."""
+
+
+async def read_file(ctx: Context, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Shown:
+    """Read a file as numbered lines, from line `offset`."""
+    return await _read_and_note(ctx.deps, path, offset, limit, images=False)
+
+
+async def read_file_or_image(ctx: Context, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Shown:
+    """Read a file as numbered lines, from line `offset`, or view an image."""
+    return await _read_and_note(ctx.deps, path, offset, limit, images=True)
+
+
+async def write_file(ctx: Context, path: str, content: str) -> str:
+    """Create a file, or replace one you have read."""
+    return await _change(ctx, plan_write, path, content)
+
+
+async def edit_file(ctx: Context, path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
+    """Replace old_text, which must match one place. Omit line numbers."""
+    return await _change(ctx, plan_edit, path, old_text, new_text, replace_all)
+
+
+async def ls(ctx: Context, path: str = ".") -> str:
+    """List a folder."""
+    return await _search(ctx.deps, path, lambda search: search.ls(path))
+
+
+async def glob(ctx: Context, pattern: str) -> str:
+    """Find paths, e.g. src/**/*.py"""
+    folder, rest = split_at_wildcard(pattern, ctx.deps.backend.exists)
+    return await _search(ctx.deps, folder, lambda search: search.glob(folder, rest))
+
+
+async def grep(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> str:
+    """Search lines by regex; (?i) ignores case."""
+    return await _search(ctx.deps, path, lambda search: search.grep(pattern, path, glob))
+
+
+def preview(deps: DeepAgentDeps, tool: str, args: Mapping[str, Any]) -> str | None:
+    """The diff that a call would make. `None` for another tool, or for a call that would fail."""
+    if tool in _PLANS:
+        with suppress(ToolFailed, OSError):
+            return _PLANS[tool](deps.backend, Seen.by(deps), **args).diff.hunks
+    return None
+
+
+def attach(deps: DeepAgentDeps, path: str) -> str | BinaryContent:
+    """A file that the user named, as `read_file` would show it. It counts as read. Raises `ToolFailed`."""
+    with _explaining(deps.backend, path):
+        target = deps.backend.resolve(path)
+        if deps.backend.stat(target).kind == "folder":
+            return Search(deps.backend, _visibility(deps, target)).ls(path)
+        shown, version = _read(deps.backend, target, 1, PAGE_LINES, images=True)
+    Seen.by(deps).note(target, version)
+    return shown if isinstance(shown, str) else shown[-1]
+
+
+async def _read_and_note(deps: DeepAgentDeps, path: str, offset: int, limit: int, images: bool) -> Shown:
+    if offset < 0 or limit < 1:
+        raise ToolFailed("offset is a line number, from 1, and limit is a count of lines, at least 1.")
+    backend = deps.backend
+    with _explaining(backend, path):
+        target = backend.resolve(path)
+        shown, version = await _perform(backend, target, lambda: _read(backend, target, offset, limit, images))
+    Seen.by(deps).note(target, version)
+    return shown
+
+
+def _read(backend: BackendProtocol, target: Path, offset: int, limit: int, images: bool) -> tuple[Shown, str]:
+    stat = backend.stat(target)
+    with backend.open(target) as file:
+        head = file.read(HEAD_BYTES)
+        if encoding := detect(head):
+            return page(file, encoding, offset, limit), fingerprint(stat, head)
+        if images:
+            from deepcli.features.files.images import fitted_image
+
+            if image := fitted_image(file, stat.size):
+                return [*image], fingerprint(stat, head)
+    raise ToolFailed(f"{target.name} is a binary file of {stat.size:,} bytes, which cannot be shown as text.")
+
+
+async def _change(ctx: Context, plan: Callable[..., Change], path: str, *args: object) -> str:
+    deps, backend, seen = ctx.deps, ctx.deps.backend, Seen.by(ctx.deps)
+    async with deps.shared.get(_WriteLock):
+        with _explaining(backend, path):
+            target = backend.resolve(path)
+            change = await _perform(backend, target, lambda: plan(backend, seen, path, *args))
+            backend.write(target, change.data)  # not in a thread, where it could land after a cancel
+            if change.known:
+                seen.note(target, fingerprint(backend.stat(target), change.data))
+    diff = change.diff
+    deps.emit(FileEdited(ctx.tool_call_id or "", path, shorten(diff.hunks, _EVENT_CHARS), diff.added, diff.removed))
+    return change.report
+
+
+async def _search(deps: DeepAgentDeps, path: str, run: Callable[[Search], str]) -> str:
+    with _explaining(deps.backend, path):
+        search = Search(deps.backend, _visibility(deps, deps.backend.resolve(path)))
+        try:
+            return await asyncio.to_thread(run, search)
+        finally:
+            search.stop()
+
+
+def _visibility(deps: DeepAgentDeps, granted: Path) -> Callable[[Path], bool]:
+    """Leave to search a folder does not cover the secrets in it."""
+    policy = deps.shared.find(Policy)
+    return lambda path: policy is None or policy.may_read(path, granted)
+
+
+async def _perform(backend: BackendProtocol, target: Path, work: Callable[[], T]) -> T:
+    """Work on a small file nearby costs less than the hop to a thread."""
+    nearby = isinstance(backend, LocalBackend | StateBackend)
+    if nearby and (not backend.exists(target) or backend.stat(target).size <= _QUICK_BYTES):
+        return work()
+    return await asyncio.to_thread(work)
+
+
+@contextmanager
+def _explaining(backend: BackendProtocol, path: str) -> Generator[None]:
+    """Turn the system's errors into failures that the model can act on."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ToolFailed(f"{path} does not exist.{_similar_name(backend, path)}") from error
+    except IsADirectoryError as error:
+        raise ToolFailed(f"{path} is a folder. Use ls to list it.") from error
+    except OSError as error:
+        raise ToolFailed(f"{path}: {error.strerror or error}.") from error
+
+
+def _similar_name(backend: BackendProtocol, path: str) -> str:
+    with suppress(OSError):
+        target = backend.resolve(path)
+        if target.is_relative_to(backend.root):
+            return did_you_mean(target.name, (entry.name for entry in backend.list_dir(target.parent)[:2000]))
+    return ""
