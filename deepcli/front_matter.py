@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from deepcli.errors import UsageError
-from deepcli.text import decode
+from deepcli.text import decode, plain
 
 MAX_BYTES = 1_000_000
 
@@ -31,7 +31,8 @@ def read_document(path: Path) -> tuple[Fields, str]:
     end = next((n for n in range(start + 1, len(lines)) if re.fullmatch(r"-{3,}\s*", lines[n])), None)
     if end is None:
         raise BrokenFile(path, start + 1, "the front matter that starts here has no closing `---`")
-    fields = _parse(lines[start + 1 : end], path, start + 2)
+    head = [plain(line).replace("\N{NO-BREAK SPACE}", " ") for line in lines[start + 1 : end]]
+    fields = _parse(head, path, start + 2)
     return {_usual_case(str(key)): value for key, value in fields.items()}, "\n".join(lines[end + 1 :]).strip()
 
 
@@ -88,19 +89,19 @@ def _parse(lines: list[str], path: Path, first_line: int) -> Fields:
     starts = [n for n, line in enumerate(lines) if _KEY.match(line)]
     if not starts:
         raise BrokenFile(path, first_line, "the front matter is not a list of `key: value` lines")
-    fields = {}
+    loose: Fields = {}
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         entry = "\n".join(lines[start:end])
         key, value = (part.strip() for part in entry.split(":", 1))
         if (field := _yaml_mapping(entry)) is not None:
-            fields |= field
+            loose |= field
         elif _OPEN_VALUE.fullmatch(value):
             raise BrokenFile(path, first_line + start, f"the {value[0]} in `{key}` is never closed")
         elif not lines[start].split(":", 1)[1].strip() and key.lower() != "description":
             raise BrokenFile(path, first_line + start, f"the lines under `{key}` are not valid YAML")
         else:
-            fields[key] = " ".join(value.split())
-    return fields
+            loose[key] = " ".join(value.split())
+    return loose
 
 
 def _yaml_mapping(text: str) -> Fields | None:

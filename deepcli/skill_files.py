@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -24,13 +24,15 @@ class Skill:
     for_model: bool = True
     for_user: bool = True
     trusted: bool = True
+    found: Template | None = field(default=None, compare=False, repr=False)
+    """The file as it was when it was found, which is what the user trusted."""
 
     @property
     def folder(self) -> Path:
         return self.file.parent
 
     def template(self) -> Template:
-        return Template.read(self.file)
+        return self.found or Template.read(self.file)
 
     def present(self, instructions: str) -> str:
         """The instructions as the model gets them, with the names of the files that come with them."""
@@ -69,6 +71,7 @@ def _read_skill(path: Path) -> Skill:
         hint=text_of(template.fields, "argument-hint"),
         for_model=not flag_of(template.fields, "disable-model-invocation", default=False),
         for_user=flag_of(template.fields, "user-invocable", default=True),
+        found=template,
     )
 
 

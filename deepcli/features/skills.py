@@ -12,9 +12,11 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.discovery import Folder
 from deepcli.effects import declares
 from deepcli.errors import UsageError
-from deepcli.front_matter import MAX_BYTES, BrokenFile
+from deepcli.features.expansion import expand
+from deepcli.features.permissions import Policy
+from deepcli.front_matter import BrokenFile, read_text
 from deepcli.skill_files import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search
-from deepcli.text import decode, did_you_mean
+from deepcli.text import did_you_mean
 
 LIST_BYTES = 5_000
 """The most that the list of skills adds to the instructions."""
@@ -84,8 +86,11 @@ class Skills(AbstractCapability[DeepAgentDeps]):
         skill = self.offered.get(wanted) or next(by_folder, None)
         if skill is None:
             return self._search(name)
+        open_files(skill, ctx.deps)
         try:
-            return _read_bundled(skill, file) if file else skill.present(skill.template().body)
+            if file:
+                return _read_bundled(skill, file, ctx.deps.shared.find(Policy))
+            return skill.present(await expand(skill.template(), "", ctx.deps, trusted=skill.trusted))
         except BrokenFile as error:
             raise ToolFailed(str(error)) from error
 
@@ -95,10 +100,16 @@ class Skills(AbstractCapability[DeepAgentDeps]):
         raise ToolFailed(f"No skill matches {query}.{did_you_mean(query, self.offered)}")
 
 
-def _read_bundled(skill: Skill, file: str) -> str:
+def open_files(skill: Skill, deps: DeepAgentDeps) -> None:
+    """Let the agent read the skill's folder. An untrusted skill lies in the project, and widens nothing."""
+    if skill.trusted and (policy := deps.shared.find(Policy)):
+        policy.add_readable(skill.folder)
+
+
+def _read_bundled(skill: Skill, file: str, policy: Policy | None) -> str:
     path = (skill.folder / file).resolve()
     if not path.is_relative_to(skill.folder.resolve()) or not path.is_file():
         raise ToolFailed(f"The skill {skill.name} has no file {file}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise ToolFailed(f"{path} is larger than {MAX_BYTES:,} bytes. Page through it with read_file.")
-    return decode(path.read_bytes())
+    if policy and not policy.may_read(path):
+        raise ToolFailed(f"Reading {path} needs permission. Use read_file.")
+    return read_text(path)

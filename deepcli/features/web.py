@@ -9,6 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import clearance, declares
+from deepcli.features.permissions import Policy
 
 DUCKDUCKGO = "https://html.duckduckgo.com/html/?q={query}"
 MAX_DOWNLOAD_BYTES = 5_000_000
@@ -62,8 +63,9 @@ def _host(url: str) -> str:
 
 
 def _user_allows(deps: DeepAgentDeps, host: str) -> bool:
-    """An approval counts only if the user could see that the address is private: a name may resolve to anything."""
-    return clearance.get().approved and _plainly_private(host)
+    """By a rule, or by approving an address that they could see is private: a name may resolve to anything."""
+    policy = deps.shared.find(Policy)
+    return bool(policy and policy.names_host(host)) or (clearance.get().approved and _plainly_private(host))
 
 
 def _plainly_private(host: str) -> bool:
@@ -77,11 +79,18 @@ async def _download(url: str, *, private: bool) -> str | BinaryContent:
     from pydantic_ai.common_tools.web_fetch import WebFetchLocalTool
 
     # Only this host has passed the permission check, so a redirect to another is a call of its own.
-    fetch = WebFetchLocalTool(None, private, 30, MAX_DOWNLOAD_BYTES, allowed_domains=[_host(url)])
+    fetch = WebFetchLocalTool(
+        max_content_length=None,
+        allow_local_urls=private,
+        timeout=30,
+        max_download_bytes=MAX_DOWNLOAD_BYTES,
+        allowed_domains=[_host(url)],
+    )
     try:
         page = await fetch(url)
     except ModelRetry as error:
-        raise ToolFailed(error.message) from error
+        hint = f" The user can allow it with the rule web_fetch({_host(url)})." * ("private" in error.message)
+        raise ToolFailed(error.message + hint) from error
     if not isinstance(page, BinaryContent):
         return f"# {page['title']}\n\n{page['content']}" if page["title"] else page["content"]
     if page.media_type not in _IMAGES:

@@ -256,3 +256,11 @@ def test_matchers(matcher, tool, matches):
 def test_a_wrong_hook_is_refused(fields, message):
     with pytest.raises(UsageError, match=message):
         Hook(**{"event": HookEvent.STOP, "command": "true"} | fields)
+
+
+async def test_a_rewind_takes_back_a_formatter_hook(project):
+    hooks(project, "Write", PostToolUse="echo formatted > a.txt; touch cache.txt")
+    await turn(project, [WRITE])
+    assert project.read("a.txt") == b"formatted\n"
+    project.deep("rewind", "--yes")
+    assert not project.has("a.txt") and not project.has("cache.txt")

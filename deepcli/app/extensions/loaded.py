@@ -5,14 +5,16 @@ from contextlib import suppress
 from typing import Any, Self
 
 from deepcli.app.config import Config
-from deepcli.app.extensions.places import load_skills, sources
+from deepcli.app.extensions.places import load_skills, sources, user_folders
 from deepcli.app.extensions.prompts import load_commands
 from deepcli.app.extensions.servers import connections
+from deepcli.bundled import bundled
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
-from deepcli.events import Listener, Notice
+from deepcli.events import Listener, Notice, Result
 from deepcli.features.hooks import Hook, HookEvent, HookRunner
 from deepcli.features.mcp import McpTools
+from deepcli.features.permissions import Policy
 from deepcli.features.styles import OutputStyle, find_styles, resolve_style
 from deepcli.features.web import Web
 
@@ -51,6 +53,12 @@ class Extensions:
 
     def begin(self, deps: DeepAgentDeps, source: str) -> None:
         """A conversation starts: `source` is `startup`, `resume`, `clear` or `fork`."""
+        policy = deps.shared.get(Policy)
+        if self._deps is None:
+            self.hooks.mode = lambda: policy.mode
+            deps.listeners.append(lambda event: policy.lend(()) if isinstance(event, Result) else None)
+            for folder in [*user_folders("skills"), bundled("skills")]:
+                policy.add_readable(folder)
         self._deps = deps
         if self.hooks.hooks:
             self.hooks.begin(deps, source)

@@ -10,9 +10,11 @@ from deepcli.app.commands.registry import Command, Send
 from deepcli.app.config import Config
 from deepcli.app.extensions.places import sources
 from deepcli.discovery import Report
+from deepcli.features.expansion import expand, variables
+from deepcli.features.skills import open_files
 from deepcli.front_matter import BrokenFile, text_of
 from deepcli.skill_files import Skill
-from deepcli.templates import Template
+from deepcli.templates import Template, fill_variables
 
 if TYPE_CHECKING:
     from deepcli.app.session import Session
@@ -26,7 +28,7 @@ def load_commands(config: Config, skills: Iterable[Skill], report: Report) -> li
         for path, template in found:
             full = ":".join(path.relative_to(folder.path).with_suffix("").parts)
             for name in map(_typeable, [full, path.stem] if stems[path.stem] == 1 else [full]):
-                run = partial(_run_file, template)
+                run = partial(_run_file, template, folder.trusted)
                 commands.setdefault(
                     name, Command(name, template.summary, run, text_of(template.fields, "argument-hint"))
                 )
@@ -47,9 +49,16 @@ def _read_command(path: Path) -> Template:
     return template
 
 
-async def _run_file(template: Template, session: "Session", arguments: str) -> Send:
-    return Send(template.with_arguments(arguments))
+async def _run_file(template: Template, trusted: bool, session: "Session", arguments: str) -> Send:
+    known = variables(template, session.deps)
+    session.policy.lend([fill_variables(rule, known) for rule in template.allowed_tools if trusted])
+    try:
+        return Send(await expand(template, arguments, session.deps, trusted=trusted))
+    except BaseException:
+        session.policy.lend(())  # no turn follows, whose end would take them back
+        raise
 
 
 async def _run_skill(skill: Skill, session: "Session", arguments: str) -> Send:
-    return Send(skill.present(skill.template().with_arguments(arguments)))
+    open_files(skill, session.deps)
+    return Send(skill.present((await _run_file(skill.template(), skill.trusted, session, arguments)).prompt))

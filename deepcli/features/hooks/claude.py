@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from deepcli.claude_names import TOOL_NAMES, spellings
@@ -26,9 +27,10 @@ def to_claude(payload: Json) -> Json:
         translated["permission_mode"] = MODES[payload["permission_mode"]]
     if (tool := payload.get("tool_name")) not in TOOL_NAMES:
         return translated
-    args = {_ARGUMENTS.get(tool, {}).get(key, key): value for key, value in payload["tool_input"].items()}
+    given: Json = payload["tool_input"]
+    args = {_ARGUMENTS.get(tool, {}).get(key, key): value for key, value in given.items()}
     if "file_path" in args:
-        args["file_path"] = os.path.normpath(os.path.join(payload["cwd"], os.path.expanduser(args["file_path"])))
+        args["file_path"] = os.path.normpath(Path(payload["cwd"], os.path.expanduser(str(args["file_path"]))))
     if tool == "execute" and args.get("timeout"):
         args["timeout"] = round(args["timeout"] * 1000)
     if "tool_response" in payload:

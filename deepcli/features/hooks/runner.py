@@ -4,24 +4,29 @@ import asyncio
 import inspect
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from deepcli.deps import DeepAgentDeps
+from deepcli.effects import Effect
 from deepcli.errors import DeepError
 from deepcli.events import Mode, Notice
+from deepcli.features.checkpoints import recorded
 from deepcli.features.hooks.claude import Json, subagent_type
 from deepcli.features.hooks.command import run_command
-from deepcli.features.hooks.types import Hook, HookEvent, HookInput, HookResult
+from deepcli.features.hooks.types import Advice, Hook, HookEvent, HookInput, HookResult
 from deepcli.questions import Approval, Decision
 from deepcli.text import shorten
 
 MAX_TEXT = 10_000
 """Characters of one hook's reason or context that reach the model."""
 
+_PART_OF_THE_TURN = (HookEvent.PRE_TOOL_USE, HookEvent.POST_TOOL_USE, HookEvent.SUBAGENT_STOP, HookEvent.STOP)
+"""A rewind takes back what these hooks change, such as a formatter's edits."""
 _MATCHED_FIELD = {
     HookEvent.SESSION_START: "source",
     HookEvent.SESSION_END: "reason",
@@ -39,7 +44,7 @@ class HookRunner:
     cwd: Path = field(default_factory=Path.cwd)
     project: Path = field(default_factory=Path.cwd)
     mode: Callable[[], Mode] = field(default=lambda: "edit")
-    advice: dict[tuple[str, str], Literal["allow", "ask"] | None] = field(default_factory=dict)
+    advice: dict[tuple[str, str], Advice] = field(default_factory=dict[tuple[str, str], Advice])
     """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
     _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
     _background: set[asyncio.Task[HookResult]] = field(default_factory=set[asyncio.Task[HookResult]])
@@ -81,7 +86,10 @@ class HookRunner:
                 task = asyncio.create_task(self._run(hook, payload, deps))
                 self._background.add(task)
                 task.add_done_callback(self._background.discard)
-        return _combine(await asyncio.gather(*(self._run(h, payload, deps) for h in hooks if not h.background)))
+        awaited = [hook for hook in hooks if not hook.background]
+        commands = "; ".join(hook.command for hook in awaited if hook.command and event in _PART_OF_THE_TURN)
+        async with recorded(deps, "hook", Effect("command", commands, commands)) if commands else nullcontext():
+            return _combine(await asyncio.gather(*(self._run(hook, payload, deps) for hook in awaited)))
 
     def _payload(self, deps: DeepAgentDeps, event: HookEvent) -> Json:
         return {
@@ -133,7 +141,7 @@ async def announce(deps: DeepAgentDeps, event: HookEvent, **details: Any) -> Non
             runner.begin(deps, "compact")
 
 
-def advice_on(deps: DeepAgentDeps, call_id: str) -> Literal["allow", "ask"] | None:
+def advice_on(deps: DeepAgentDeps, call_id: str) -> Advice:
     """What the `PreToolUse` hooks ask of the permission check for this call."""
     runner = deps.shared.find(HookRunner)
     return runner.advice.get((deps.agent, call_id)) if runner else None

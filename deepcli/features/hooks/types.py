@@ -10,6 +10,8 @@ from deepcli.claude_names import spellings
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 
+Advice = Literal["allow", "ask"] | None
+
 _LIST_OF_NAMES = re.compile(r"[\w\s,|-]+")
 
 
@@ -49,7 +51,7 @@ class HookResult:
     allow: bool = True
     """False blocks the call, the prompt or the end of the turn, for `reason`. True only means no objection."""
     reason: str = ""
-    permission: Literal["allow", "ask"] | None = None
+    permission: Advice = None
     """Skip the question about this call, or insist on one. A deny rule still wins."""
     modified_args: dict[str, Any] | None = None
     modified_result: str | None = None
