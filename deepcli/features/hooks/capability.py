@@ -22,6 +22,7 @@ from deepcli.features.hooks.middleware import AgentMiddleware
 from deepcli.features.hooks.runner import HookRunner, halted
 from deepcli.features.hooks.types import Hook, HookEvent, HookResult
 from deepcli.features.nudge import nudge
+from deepcli.features.permissions.refused import Refused
 
 MAX_STOP_BLOCKS = 8
 
@@ -93,7 +94,7 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         _runner(ctx).advice[key] = before.permission
         try:
             output = await self._through_middleware(ctx, call, args, handler)
-        except DeepError:
+        except (DeepError, Refused):
             raise
         except Exception as error:
             after = await fire(HookEvent.POST_TOOL_USE_FAILURE, error=str(error), is_interrupt=False)
