@@ -23,7 +23,7 @@ from deepcli.features.permissions import Permissions
 from deepcli.features.prompt import IDENTITY, Workplace
 from deepcli.features.recorder import Recorder
 from deepcli.features.reporting import Reporting
-from deepcli.features.shell import Commands
+from deepcli.features.shell import Commands, Jobs
 from deepcli.features.skills import Skills
 from deepcli.features.spill import Spill
 from deepcli.features.styles import Style
@@ -107,16 +107,17 @@ def _features(options: Options) -> Capabilities:
     if options.get("include_todo"):
         yield Todos()
     if options.get("include_filesystem"):
-        yield from (Files(options.get("image_support", False)), Commands(), Workplace())
-    yield from delegation(options, create_deep_agent)
+        yield from (Files(options.get("image_support", False)), Commands(), Jobs(), Workplace())
+    yield from delegation(options, create_deep_agent, _tool_path(options))
     if options.get("include_skills") and (options.get("skills") or options.get("skill_directories")):
         yield Skills(options.get("skills") or (), options.get("skill_directories") or ())
     if style := options.get("output_style"):
         yield Style(style, options.get("styles_dir"))
-    if options.get("context_files") or options.get("context_discovery"):
+    if options.get("context_files") or options.get("context_discovery") or options.get("own_context_files"):
         yield ContextFiles(
             options.get("context_files") or (),
             options.get("context_discovery", False),
+            own_paths=options.get("own_context_files", ()),
             project_root=options.get("project_root"),
             user_dirs=options.get("context_user_dirs", ()),
             share_claude_md=options.get("share_claude_md", False),

@@ -63,6 +63,8 @@ class DeepOptions(TypedDict, total=False):
     """`read_file` shows images to the model."""
     context_files: Sequence[str] | None
     """Backend files whose text joins the instructions."""
+    own_context_files: Sequence[str]
+    """The same, and never kept from a subagent."""
     context_discovery: bool
     """Look for DEEP.md, AGENTS.md, CLAUDE.md and SOUL.md."""
     project_root: Path | None
@@ -93,13 +95,13 @@ class DeepOptions(TypedDict, total=False):
     """Where they are kept."""
 
     include_subagents: bool
-    """The `task` tool."""
+    """The `task` tool, and the built-in `explore`."""
     subagents: Sequence[SubAgentConfig] | None
     """Your own subagents."""
     include_general_purpose_subagent: bool
-    """The built-in `general-purpose` and `explore`."""
+    """The built-in `general-purpose`."""
     include_plan: bool
-    """The `planner` subagent, and `exit_plan_mode` where there is a plan mode."""
+    """The built-in `planner`."""
     include_teams: bool
     """Named members with a shared todo list and messages."""
 

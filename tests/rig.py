@@ -102,7 +102,7 @@ class Project:
         return ran
 
     @asynccontextmanager
-    async def session(self, script=(), *, user=None, resume=None, window=None, trust=False, **flags):
+    async def session(self, script=(), *, user=None, resume=None, window=None, trust=False, options=None, **flags):
         """An open `Session` in this process, and a `Ran` that fills as it works. `flags` are config keys."""
         from deepcli.app.session import Session
         from deepcli.app.settings import load_config
@@ -110,7 +110,7 @@ class Project:
         with self.serving(script, window) as server:
             ran = Ran(requests=server.requests)
             config = load_config(self.root, {"model": MODEL, **flags}, trust=trust)
-            async with Session(config, ran.events.append, user=user, resume=resume) as session:
+            async with Session(config, ran.events.append, user=user, resume=resume, **options or {}) as session:
                 yield session, ran
 
     async def turn(self, script, prompt="Go.", **options):

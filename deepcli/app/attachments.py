@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic_ai import ToolFailed, UserContent
+from pydantic_ai import TextContent, ToolFailed, UserContent
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice
@@ -25,7 +25,8 @@ def with_attachments(deps: DeepAgentDeps, prompt: str, files: Sequence[Path | st
         try:
             if not (policy.may_attach(path) if path in given else policy.may_read(path)):
                 raise ToolFailed("it is a secret, outside the project or under a rule. The model can ask to read it.")
-            contents.append(attach(deps, str(path)))
+            content = attach(deps, str(path))
+            contents.append(TextContent(content) if isinstance(content, str) else content)  # not the user's own words
         except (ToolFailed, OSError) as error:
             deps.emit(Notice(f"{path} was not attached: {error}", "warning"))
     return contents

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic_ai import Agent, ModelMessage, ModelRequest, UserPromptPart
+from pydantic_ai import Agent, ModelMessage, ModelRequest, TextContent, UserPromptPart
 
 from deepcli import events
 from deepcli.app.agents import agent_options
@@ -143,7 +143,7 @@ class Session:
         if self.running:
             self._notes.append(text)
         else:
-            self.replace_history([*self.messages, ModelRequest([UserPromptPart(text)])])
+            self.replace_history([*self.messages, ModelRequest([UserPromptPart([TextContent(text)])])])
 
     async def command(self, line: str) -> Outcome:
         command, arguments = find_command(line, self.commands)
@@ -198,7 +198,7 @@ class Session:
                 result.num_turns += Agent.is_call_tools_node(node)
                 if Agent.is_model_request_node(node):
                     while self._notes:
-                        run.enqueue(self._notes.pop(0))
+                        run.enqueue(TextContent(self._notes.pop(0)))
                     for text in self.take_unsent():
                         run.enqueue(*with_attachments(self.deps, text))
                         self.deps.emit(events.Steered(text))

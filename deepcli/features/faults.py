@@ -99,8 +99,8 @@ class Faults(AbstractCapability[DeepAgentDeps]):
         return response
 
     async def on_node_run_error(
-        self, ctx: Context, *, node: AgentNode[DeepAgentDeps], error: Exception
-    ) -> NodeResult[DeepAgentDeps]:
+        self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]", error: Exception
+    ) -> "NodeResult[DeepAgentDeps]":
         """Take the step again: its stream was cut, or it carried an image that the model refuses."""
         if not (isinstance(node, ModelRequestNode) and isinstance(error, errors.ModelAPIError)):
             raise error
