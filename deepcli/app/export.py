@@ -67,15 +67,19 @@ def as_html(conversation: Conversation) -> str:
     return render_report(conversation)
 
 
-def as_markdown(conversation: Conversation, *, result_limit: int | None = None, last_turns: int | None = None) -> str:
+def as_markdown(conversation: Conversation, result_limit: int | None = None) -> str:
+    title, project = one_line(conversation.title) or "Conversation", code(one_line(conversation.project, 500))
+    facts = f"Conversation `{conversation.id}` in {project}, {short_date(conversation.updated)}"
+    return f"# {title}\n\n{facts}\n\n{transcript(conversation, result_limit)}\n"
+
+
+def transcript(conversation: Conversation, result_limit: int | None = None, last_turns: int | None = None) -> str:
     """What was said and done. `result_limit` shortens each tool's result, and with 0 results are left out."""
     entries = _record(conversation)
     starts = [n for n, entry in enumerate(entries) if entry.kind == "turn"]
     if last_turns and len(starts) > last_turns:
         entries = entries[starts[-last_turns] :]
-    facts = f"Conversation `{conversation.id}` in {code(conversation.project)}, {short_date(conversation.updated)}"
-    blocks = [f"# {one_line(conversation.title) or 'Conversation'}", facts, *_blocks(entries, result_limit)]
-    return plain("\n\n".join(blocks)) + "\n"
+    return plain("\n\n".join(_blocks(entries, result_limit)))
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -8,16 +8,17 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import anyio
 from pydantic_ai import AgentRunResult, RunContext, ToolCallPart, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
 
-from deepcli.deps import DeepAgentDeps
+from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.effects import Effect, clearance, effect_of
 from deepcli.errors import UsageError
 from deepcli.events import FilesChanged, Notice
+from deepcli.features.todos import stored_todos
 from deepcli.log import Log
 from deepcli.undo import CheckpointStore, InMemoryCheckpointStore, Timeline, pruning
 from deepcli.undo.diffs import line_counts
@@ -50,11 +51,13 @@ class Checkpoints(AbstractCapability[DeepAgentDeps]):
         if self.max_checkpoints is not None and self.max_checkpoints < 1:
             raise UsageError(f"max_checkpoints is {self.max_checkpoints}. Use 1 or more, or None for no limit.")
 
-    async def before_run(self, ctx: RunContext[DeepAgentDeps]) -> None:
+    async def for_run(self, ctx: RunContext[DeepAgentDeps]) -> Self:
+        """This comes before any hook, so the run is on record from its first message."""
         if not ctx.deps.agent or not ctx.deps.shared.find(Checkpoints):
             ctx.deps.shared.put(self)
         if ctx.deps.conversation is None:
             ctx.deps.conversation = Log().start(self.root or ctx.deps.backend.root)
+        return self
 
     async def after_run(self, ctx: RunContext[DeepAgentDeps], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         if self.max_checkpoints and not ctx.deps.agent:
@@ -84,10 +87,14 @@ class Checkpoints(AbstractCapability[DeepAgentDeps]):
 
 def timeline(deps: DeepAgentDeps) -> Timeline:
     """The checkpoints of the conversation that `deps` belongs to, and the way back to them."""
-    checkpoints = deps.shared.find(Checkpoints)
-    if checkpoints is None or deps.conversation is None:
+    checkpoints, conversation = deps.shared.find(Checkpoints), deps.conversation
+    if checkpoints is None or conversation is None:
         raise UsageError("There are no checkpoints yet. Run an agent with `include_checkpoints=True` on these deps.")
-    return Timeline(deps.conversation, checkpoints.journal(deps), checkpoints.frequency, checkpoints.max_checkpoints)
+
+    def reload() -> None:
+        deps.own, deps.todos[:] = Slots(), stored_todos(conversation)
+
+    return Timeline(conversation, checkpoints.journal(deps), checkpoints.frequency, checkpoints.max_checkpoints, reload)
 
 
 @asynccontextmanager
@@ -106,7 +113,7 @@ async def recorded(
         path = _path_within(journal, deps, effect.subject) if effect.kind == "write" else None
         record["lasting"] = _lasting(effect, journal, path, background)
         if path or (effect.kind != "write" and journal.sees_commands):
-            await _complete(_look(journal, path), deps)
+            await _complete(journal.look(path), deps)
             call = journal.begin(conversation.id, "write" if path else "command", path or effect.subject)
     try:
         if call or record["lasting"] or not deps.agent:
@@ -150,16 +157,9 @@ def _lasting(effect: Effect, journal: Journal, path: str | None, background: boo
     return "whatever it did outside the project" if clearance.get().confinement == "none" else None
 
 
-def _look(journal: Journal, path: str | None) -> Steps:
-    if path:
-        journal.index.observe([path])
-    else:
-        yield from journal.snapshot()
-
-
 def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:
     try:
-        yield from _look(journal, path)
+        yield from journal.look(path)
     finally:
         journal.end(call)
     for change in net(journal.changes([call])):

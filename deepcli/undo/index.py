@@ -23,6 +23,10 @@ class Index:
             return FOLDER
         return unpack(self.db.value("SELECT node FROM files WHERE folder = ? AND name = ?", *_key(path)))
 
+    def inode(self, path: str) -> int:
+        """That of a file with several names, else 0."""
+        return node.inode if (node := self.node(path)) else 0
+
     def stamps(self, folder: str) -> dict[bytes, int | None]:
         return dict(self.db.run("SELECT name, stamp FROM files WHERE folder = ?", os.fsencode(folder)))
 
@@ -91,7 +95,11 @@ class Index:
                 if not call.ran_at(moment):
                     self._doubt(call, change.path, "late")
             calls = [call for call in calls if call.ran_at(moment)]
-        if likely := suspects(calls, change.path):
+        inode = change.after and change.after.inode
+        by_another_name = [
+            call for call in calls if inode and call.kind == "write" and self.inode(call.subject) == inode
+        ]
+        if likely := by_another_name or suspects(calls, change.path):
             row = (likely[0].id, os.fsencode(change.path), pack(change.before), pack(change.after))
             self.db.run("INSERT INTO changes (call, path, before, after) VALUES (?, ?, ?, ?)", *row)
             if any(call.conversation != likely[0].conversation for call in likely):

@@ -39,6 +39,13 @@ class Journal:
     def sees_commands(self) -> bool:
         return self._scanner is not None
 
+    def look(self, path: str | None) -> Steps:
+        """At the file that a tool writes, or with `None` at the whole tree, as also for a file with other names."""
+        if path:
+            self.index.observe([path])
+        if not path or self.index.inode(path):
+            yield from self.snapshot()
+
     def snapshot(self) -> Steps:
         """Look at the whole tree. That also completes the record of calls whose process was killed."""
         killed = [call for call in running_calls(self.db) if call.was_killed]

@@ -96,8 +96,7 @@ class Scanner:
 
     def _has_other_names(self, path: str) -> bool:
         """A write shows under every name of a file, and the kernel reports only the one that was used."""
-        now, before = self._tree.look(path), self._index.node(path)
-        return bool((now and now.shared_inode) or (before and before.inode))
+        return bool(self._index.inode(path) or ((look := self._tree.look(path)) and look.shared_inode))
 
     def _start_watching(self) -> bool:
         from deepcli.undo.watcher import Watcher

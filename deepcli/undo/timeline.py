@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,8 @@ class Timeline:
     journal: Journal
     frequency: Frequency = "every_tool"
     max_points: int | None = None
+    on_moved: Callable[[], None] | None = None
+    """Called after a rewind or redo, for whoever holds state that comes from the conversation."""
 
     def points(self) -> list[Point]:
         """Where a rewind can go, oldest first."""
@@ -110,6 +112,8 @@ class Timeline:
             done = "brought your changes back" if rewind.action == "redo" else "undid your changes"
             tell_model(self.conversation, f"The user {done} in: {listed(paths, 30)}. Read them again before editing.")
         restoring.finish(self.journal, record, rewind.action)
+        if self.on_moved:
+            self.on_moved()
 
     def forget_old_calls(self) -> None:
         """Let go of the changes that no point offers a way back to."""

@@ -24,7 +24,7 @@ class Worker:
     @contextmanager
     def calling(self, kind, subject):
         def look():
-            list(self.journal.snapshot()) if kind == "command" else self.journal.index.observe([subject])
+            list(self.journal.look(subject if kind == "write" else None))
 
         look()
         call = self.journal.begin(self.conversation.id, kind, subject)

@@ -100,7 +100,7 @@ async def export_(session: "Session", typed: str) -> Outcome:
 
 def switch_to(session: "Session", conversation: Conversation) -> Outcome:
     session.switch(conversation)
-    return Say(export.as_markdown(conversation, result_limit=0, last_turns=1))
+    return Say(f"Resumed `{conversation.id}`.")
 
 
 async def carry_out(session: "Session", planned: Rewind) -> Outcome:
