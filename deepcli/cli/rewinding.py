@@ -14,16 +14,19 @@ from deepcli.undo import Choices, Rewind, Timeline
 from deepcli.undo.preview import check, outcome, preview
 
 Session = Annotated[
-    str | None, typer.Option("--session", metavar="ID", help="This conversation, and not the folder's latest.")
+    str | None, typer.Option("--session", metavar="ID", description="This conversation, and not the folder's latest.")
 ]
-FilesOnly = Annotated[bool, typer.Option("--files-only", help="Leave the conversation as it is.")]
-ConversationOnly = Annotated[bool, typer.Option("--conversation-only", help="Leave the files as they are.")]
+FilesOnly = Annotated[bool, typer.Option("--files-only", description="Leave the conversation as it is.")]
+ConversationOnly = Annotated[bool, typer.Option("--conversation-only", description="Leave the files as they are.")]
 Keep = Annotated[
-    list[Path] | None, typer.Option("--keep", metavar="PATH", help="Leave this file or folder as it is. Repeatable.")
+    list[Path] | None,
+    typer.Option("--keep", metavar="PATH", description="Leave this file or folder as it is. Repeatable."),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the preview and change nothing.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Force = Annotated[bool, typer.Option("--force", help="Restore files even over later changes that cannot be merged.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", description="Print the preview and change nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")]
+Force = Annotated[
+    bool, typer.Option("--force", description="Restore files even over later changes that cannot be merged.")
+]
 
 
 def find_conversation(id: str | None) -> Conversation:

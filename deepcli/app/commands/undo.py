@@ -71,7 +71,7 @@ async def fork(session: "Session", title: str) -> Outcome:
     if original.head is None:
         raise DeepError("There is nothing to fork yet.")
     twin = replace(original, title=title.strip() or original.title).fork()
-    session.switch(twin)
+    session.switch(twin, source="fork")
     return Say(
         f"Going on in the fork `{twin.id}`, with the same files. `/resume {original.id}` returns to the original."
     )

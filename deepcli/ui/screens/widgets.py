@@ -24,7 +24,6 @@ class View(App[Result], Generic[Result]):
     """In the terminal's own colours. On a narrow one, what is side by side is stacked."""
 
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-narrow"), (70, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,ctrl+c,ctrl+d", "quit", priority=True),
         Binding("q", "quit"),
@@ -56,6 +55,7 @@ class View(App[Result], Generic[Result]):
     def __init__(self) -> None:
         super().__init__()
         self.theme = "ansi-dark"
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-wide")]
 
     def action_page(self, direction: int) -> None:
         pager = self.query_one(Pager)
