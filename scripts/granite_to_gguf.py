@@ -47,7 +47,6 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_tokenizer_pre("dbrx")  # llama.cpp's name for the pattern that this tokenizer splits on
     writer.add_token_list(tokens)
     writer.add_token_types(types)
-    writer.add_add_bos_token(False)
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 

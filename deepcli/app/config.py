@@ -71,6 +71,7 @@ class Config:
     max_budget_usd: float | None = None
     max_turns: int | None = None
     context_window: int | None = None
+    stream_timeout: float | None = None
     verify: str | None = None
     search_url: str | None = None
     teams: bool = False

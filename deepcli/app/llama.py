@@ -111,8 +111,7 @@ class LocalModel(OpenAIChatModel):
         command = server_command(name, cwd)
         key = (window, *command)
         self._server = _running[key] = _running.get(key) or LlamaServer(command, window)
-        # A processor may take many minutes to read a long prompt, and a proxy cannot reach our loopback.
-        client = httpx2.AsyncClient(timeout=None, trust_env=False)
+        client = httpx2.AsyncClient(timeout=None, trust_env=False)  # a proxy could not reach our loopback
         provider = OpenAICompatibleProvider(
             "local", base_url=f"{self._server.url}/v1", api_key=self._server.key, http_client=client
         )

@@ -25,7 +25,7 @@ NO_MODEL = """No model is set, and no API key was found. Choose one of these way
 def chosen_model(config: Config) -> str | None:
     """The model that was set, or else the default of the first provider whose key the user has."""
     if config.model and config.model not in ALIASES:
-        return config.model
+        return f"anthropic:{config.model}" if _is_claude(config.model) else config.model
     provider = next((name for name in SERVICES if has_key_for(name, config)), None)
     if provider == "anthropic" and config.model in CLAUDE_FAMILY:
         return f"anthropic:{CLAUDE_FAMILY[config.model]}"
@@ -41,17 +41,16 @@ def model_name(config: Config) -> str:
 
 def full_name(name: str, config: Config) -> str:
     """`name` without Claude Code's short forms. Those never lead away from the session's provider."""
-    family = name.removeprefix("claude-").partition("-")[0].partition("[")[0]
-    if ":" in name or family not in ALIASES:
+    if name not in ALIASES and not _is_claude(name):
         return name
     main = model_name(config)
-    if name == config.model and name.startswith("claude-"):
-        return f"anthropic:{name}"
-    if provider_of(main) != "anthropic" or family == "inherit":
+    if provider_of(main) != "anthropic" or name == "inherit" or name in main.split("-"):
         return main
-    if name.startswith("claude-"):
-        return f"anthropic:{name}"
-    return main if family in main else f"anthropic:{CLAUDE_FAMILY[family]}"
+    return f"anthropic:{CLAUDE_FAMILY.get(name, name)}"
+
+
+def _is_claude(name: str) -> bool:
+    return name.startswith("claude-") and ":" not in name
 
 
 def resolve_model(name: str, config: Config) -> "Model":

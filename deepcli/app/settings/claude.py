@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from deepcli.app.settings.schema import HOOK, HOOK_EVENTS, MCP_SERVER, TEXT, TEXTS, Key, Node, check
+from deepcli.app.settings.schema import HOOK, HOOK_EVENTS, MCP_SERVER, SCHEMA, Node, check, node_at
 from deepcli.app.settings.setting import Setting
 from deepcli.app.store import MAX_BYTES, read_text
 from deepcli.errors import UsageError
@@ -52,11 +52,15 @@ class ClaudeFiles:
 
     def _permissions(self, given: Any, path: Path) -> Iterator[Setting]:
         permissions = _table(given)
-        if permissions is not given or not TEXTS.accepts(permissions.get("deny") or []):
-            raise UsageError(f"{path}: permissions must be an object, and permissions.deny {TEXTS.wanted}.")
+        try:
+            check(
+                {"deny": permissions.get("deny") or []} if permissions else given, SCHEMA["permissions"], "permissions"
+            )
+        except UsageError as error:
+            raise UsageError(f"{path}: {error}") from None
         for theirs, ours in LISTS.items():
             for item in _items(permissions.get(theirs)):
-                if self._fits(item, Key(TEXT, ""), f"permissions.{theirs}", path):
+                if self._fits([item], node_at(ours.split(".")), f"permissions.{theirs}", path):
                     yield Setting(ours, item, str(path), adds=True)
         if mode := MODES.get(str(permissions.get("defaultMode"))):
             yield Setting("permission_mode", mode, str(path))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from deepcli.app.config import Config
 from deepcli.app.settings.schema import VERSION, check, node_at
-from deepcli.app.settings.sources import RULES, parse_toml
+from deepcli.app.settings.sources import STORED_RULES, parse_toml
 from deepcli.app.store import read_text, replace, writing
 
 RuleList = Literal["allow", "ask", "deny"]
@@ -59,7 +59,7 @@ def _like(file: Path, text: str) -> bytes:
 
 def store_rule(config: Config, list_name: RuleList, rule: str) -> None:
     """Keep a rule for this project, with the user and not in the repository."""
-    with RULES.edit() as projects:
+    with STORED_RULES.edit() as projects:
         rules = projects.setdefault(str(config.root), {}).setdefault(list_name, [])
         if rule not in rules:
             rules.append(rule)
@@ -67,7 +67,7 @@ def store_rule(config: Config, list_name: RuleList, rule: str) -> None:
 
 def remove_rule(config: Config, list_name: RuleList, rule: str) -> bool:
     """Forget a rule that `store_rule` kept. False if it is not one of those."""
-    with RULES.edit() as projects:
+    with STORED_RULES.edit() as projects:
         rules = projects.get(str(config.root), {}).get(list_name, [])
         if stored := rule in rules:
             rules.remove(rule)

@@ -5,7 +5,7 @@ import re
 import tomllib
 from typing import Any
 
-from deepcli.app.settings.schema import PAIRS, TEXTS, Key, from_text, node_at
+from deepcli.app.settings.schema import LISTS, PAIRS, Key, from_text, node_at
 from deepcli.errors import UsageError
 
 
@@ -22,10 +22,10 @@ def parse_key(text: str, *, known: bool = True) -> list[str]:
 def parse_value(text: str, path: list[str]) -> Any:
     """What `text` means for the key at `path`. One item will do for a list."""
     node = node_at(path)
-    if isinstance(node, Key) and node.kind not in (TEXTS, PAIRS):
+    if isinstance(node, Key) and node.kind not in (*LISTS, PAIRS):
         return from_text(text, node.kind)
     if not text.lstrip().startswith(("[", "{")):
-        return [text] if isinstance(node, Key) and node.kind is TEXTS else text
+        return [text] if isinstance(node, Key) and node.kind in LISTS else text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except ValueError:

@@ -54,6 +54,19 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip()) and "\0" not in value
 
 
+def _are_texts(value: Any) -> bool:
+    return type(value) is list and all(type(item) is str and "\0" not in item for item in cast(list[Any], value))
+
+
+def _are_rules(value: Any) -> bool:
+    """For a rule that cannot be read, the parser raises its own explanation."""
+    if value == []:
+        return True
+    from deepcli.features.permissions.rules import parse_rule
+
+    return _are_texts(value) and all(map(parse_rule, value))
+
+
 def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value < math.inf
 
@@ -68,8 +81,10 @@ COUNT = Kind("a whole number above 0", lambda value: type(value) is int and valu
 AMOUNT = Kind("a number, 0 or more", _is_amount)
 SECONDS = Kind("a number above 0", lambda value: _is_amount(value) and value > 0)
 ADDRESS = Kind("an http(s) address", lambda value: _is_text(value) and value.startswith(("http://", "https://", "${")))
-TEXTS = Kind("a list of texts", lambda value: type(value) is list and all(type(item) is str for item in value))  # pyright: ignore[reportUnknownVariableType, reportUnknownArgumentType]
-PAIRS = Kind("a table of texts", lambda value: type(value) is dict and all(type(v) is str for v in value.values()))  # pyright: ignore[reportUnknownVariableType, reportUnknownArgumentType]
+TEXTS = Kind("a list of texts", _are_texts)
+RULES = Kind("a list of rules", _are_rules)
+PAIRS = Kind("a table of texts", lambda value: type(value) is dict and _are_texts([*cast(Any, value).values()]))
+LISTS = (TEXTS, RULES)
 
 HOOK: Table = {
     "event": Key(one_of(*HOOK_EVENTS), "When the hook runs.", required=True),
@@ -109,14 +124,15 @@ SCHEMA: Table = {
     "max_budget_usd": Key(AMOUNT, "Stop once this many dollars are spent."),
     "max_turns": Key(COUNT, "Stop after this many requests of the main agent."),
     "context_window": Key(COUNT, "The model's window in tokens, where it is not known or should be smaller."),
+    "stream_timeout": Key(SECONDS, "Seconds of silence before a request is sent again: 300, or 1,800 if local."),
     "verify": Key(TEXT, "A command that must pass before a turn that changed files may end."),
     "search_url": Key(ADDRESS, "The address of a web search, with `{query}` in it."),
     "teams": Key(SWITCH, "Let the agent form teams of subagents."),
     "share_claude_md": Key(SWITCH, "Show `CLAUDE.md` to subagents too."),
     "permissions": {
-        "allow": Key(TEXTS, "Rules for calls that run without a question."),
-        "ask": Key(TEXTS, "Rules for calls that always ask."),
-        "deny": Key(TEXTS, "Rules for calls that never run."),
+        "allow": Key(RULES, "Rules for calls that run without a question."),
+        "ask": Key(RULES, "Rules for calls that always ask."),
+        "deny": Key(RULES, "Rules for calls that never run."),
     },
     "sandbox": {
         "enabled": Key(SWITCH, "`false` is `--no-sandbox`."),

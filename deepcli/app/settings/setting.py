@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, cast
 
-from deepcli.app.settings.schema import SCHEMA, TEXTS, Entries, Key, Table
+from deepcli.app.settings.schema import LISTS, SCHEMA, Entries, Key, Table
 
 
 class Setting(NamedTuple):
@@ -35,7 +35,7 @@ def flatten(values: dict[str, Any], source: str, table: Table = SCHEMA, prefix: 
             yield from flatten(value, source, node, f"{key}.")
         elif isinstance(node, Entries) and node.named:
             yield from (Setting(f"{key}.{entry}", fields, source) for entry, fields in value.items())
-        elif isinstance(node, Key) and node.kind is not TEXTS:
+        elif isinstance(node, Key) and node.kind not in LISTS:
             if key != "version":
                 yield Setting(key, value, source)
         else:

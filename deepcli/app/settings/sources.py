@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from deepcli.app.config import Config
-from deepcli.app.settings.schema import SCHEMA, TEXTS, VERSION, all_keys, check, from_text
+from deepcli.app.settings.schema import LISTS, SCHEMA, VERSION, all_keys, check, from_text
 from deepcli.app.settings.setting import Setting, flatten
 from deepcli.app.store import Store, read_text
 from deepcli.errors import UsageError
 from deepcli.paths import config_dir
 
-RULES = Store("rules")
+STORED_RULES = Store("rules")
 """What "always" and `/approvals` keep, by project."""
 
 
@@ -56,7 +56,7 @@ def from_file(path: Path) -> Iterator[Setting]:
 
 
 def from_stored_rules(root: Path) -> Iterator[Setting]:
-    return _checked({"permissions": RULES.read().get(str(root), {})}, str(RULES.path))
+    return _checked({"permissions": STORED_RULES.read().get(str(root), {})}, str(STORED_RULES.path))
 
 
 def variable_for(key: str) -> str:
@@ -65,7 +65,7 @@ def variable_for(key: str) -> str:
 
 def variable_keys() -> list[str]:
     """The keys that a variable can set: those with one value."""
-    plain = (name for name, key in all_keys() if key.kind is not TEXTS and "NAME" not in name and "[" not in name)
+    plain = (name for name, key in all_keys() if key.kind not in LISTS and "NAME" not in name and "[" not in name)
     return [name for name in plain if name != "version"]
 
 

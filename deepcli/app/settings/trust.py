@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from deepcli.app.config import Config
+from deepcli.app.extensions.runnable import what_runs
 from deepcli.app.providers import user_has
 from deepcli.app.settings.setting import Setting
 from deepcli.app.store import Store
@@ -54,8 +55,10 @@ class Trust(NamedTuple):
 def review(root: Path, project: list[Setting], user: Config) -> Trust:
     """Judge a project's settings against what the user's own files ask for."""
     accepted = TRUSTED.read().get(str(root))
-    needed = {str(setting): setting for setting in project if not _is_harmless(setting, user)}
-    return Trust(root, needed, None if accepted is None else set(accepted))
+    needed = [setting for setting in project if not _is_harmless(setting, user)]
+    if root != Path.home().resolve():
+        needed += [Setting(file, acts, str(root / file)) for file, acts in what_runs(root).items()]
+    return Trust(root, {str(setting): setting for setting in needed}, None if accepted is None else set(accepted))
 
 
 def _is_harmless(setting: Setting, user: Config) -> bool:
