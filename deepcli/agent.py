@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from pydantic_ai import Agent, AgentRetries, UsageLimits
+from pydantic_ai import Agent, AgentRetries, DeferredToolRequests, UsageLimits
 from pydantic_ai.capabilities import AgentCapability, Caching, ModelFallback, NativeTool, ProcessHistory
 from pydantic_ai.models import Model
 from pydantic_ai.output import OutputDataT, OutputSpec
@@ -68,9 +68,10 @@ def create_deep_agent(
         "framing_announcement": "never",
         **(options.get("model_settings") or {}),
     }  # it would break the cache
+    outputs = [output_type, DeferredToolRequests] if _defers(chosen) else output_type
     agent = DeepAgent(
         model,
-        output_type=output_type,
+        output_type=cast("OutputSpec[OutputDataT]", outputs),
         deps_type=DeepAgentDeps,
         instructions=options.get("instructions") or IDENTITY,
         retries=_retries(chosen),
@@ -87,7 +88,9 @@ def _tool_path(options: Options) -> Capabilities:
     yield Reporting()
     if options.get("hooks") or options.get("middleware"):
         yield Hooks(options.get("hooks") or (), options.get("middleware") or ())
-    yield Permissions(options.get("interrupt_on"), options.get("permission_handler"), options.get("read_only", False))
+    yield Permissions(
+        options.get("interrupt_on"), options.get("permission_handler"), options.get("read_only", False), _defers(options)
+    )
     if options.get("include_checkpoints"):
         yield Checkpoints(
             options.get("checkpoint_store"),
@@ -141,6 +144,11 @@ def _request_path(options: Options) -> Capabilities:
     if fallback := options.get("fallback_model"):
         yield ModelFallback(fallback)
     yield Faults(options.get("backoff", Backoff()))
+
+
+def _defers(options: Options) -> bool:
+    """With no handler, a call that needs approval ends the run with `DeferredToolRequests`, as in pydantic-ai."""
+    return any((options.get("interrupt_on") or {}).values()) and not options.get("permission_handler")
 
 
 def _retries(options: Options) -> AgentRetries:

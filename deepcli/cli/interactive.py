@@ -31,10 +31,13 @@ def deep(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
+    from deepcli.app.models import model_name
+
     if prompt and prompt[0] in SUBCOMMANDS:
         raise UsageError(f"Flags go after the command: deep {prompt[0]} [FLAGS] ...")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        hint = did_you_mean(prompt[0], SUBCOMMANDS) if prompt else ""
+        if not (hint := did_you_mean(prompt[0], SUBCOMMANDS) if prompt else ""):
+            model_name(flags.load_config())  # a missing key is the first thing to mend
         raise UsageError(f'`deep` needs a terminal. In a script or a pipe, use `deep run "PROMPT"`.{hint}')
     from deepcli.ui.first_run import first_run
     from deepcli.ui.repl import run_repl
