@@ -56,6 +56,7 @@ def available_markdown(config: Config) -> str:
 
 def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
     """Keywords for `create_deep_agent`."""
+    from deepcli.features.faults import Backoff
 
     def warn(problem: str) -> None:
         emit(Notice(problem, "warning"))
@@ -72,12 +73,12 @@ def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
     subagents: list[SubAgentConfig] = []
     for file in agent_files(config, warn):
         subagents.append(file.config)
+        file.config.setdefault("max_retries", Backoff().retries)  # As patient as the main agent.
         if isinstance(name := file.config.get("model"), str):
             file.config["model"] = partial(connect, name if ":" in name else name.lower())
     return {
         "subagents": subagents,
         "include_teams": config.teams,
-        "share_claude_md": config.share_claude_md,
         "capabilities": [_claude_md_notice()] if not config.share_claude_md and _has_only_claude_md(config) else [],
     }
 
