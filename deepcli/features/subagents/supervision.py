@@ -42,8 +42,8 @@ class Supervision(AbstractCapability[DeepAgentDeps]):
         return request_context
 
     async def after_node_run(
-        self, ctx: Context, *, node: AgentNode[DeepAgentDeps], result: NodeResult[DeepAgentDeps]
-    ) -> NodeResult[DeepAgentDeps]:
+        self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]", result: "NodeResult[DeepAgentDeps]"
+    ) -> "NodeResult[DeepAgentDeps]":
         """A run that would end waits for its background work instead, and goes on when there is news."""
         if isinstance(result, End) and not isinstance(result.data.output, DeferredToolRequests):
             desk = Desk.of(ctx.deps)
