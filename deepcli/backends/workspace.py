@@ -34,7 +34,7 @@ class WorkspaceBackend(BackendProtocol):
     def root(self) -> Path:  # pyright: ignore[reportIncompatibleVariableOverride] (asked for on first use)
         return Path(wait_for(self.workspace.working_dir()))
 
-    @cached_property
+    @property
     def shell(self) -> "_WorkspaceShell | None":
         runs_commands = isinstance(self.workspace.backend, workspaces.SupportsCommands)
         return _WorkspaceShell(self.workspace) if runs_commands else None

@@ -111,3 +111,22 @@ async def test_later_context_goes_at_the_end_of_the_history(project):
     assert all(after.startswith(before) for before, after in pairwise(prompts))
     assert [prompt.count("rule-app") for prompt in prompts] == [0, 1, 1, 1, 1, 1, 1]
     assert prompts[-1].count("rule-edited") == 1 and "rule-vendor" not in prompts[-1]
+
+
+async def test_the_users_own_files_reach_the_model(project):
+    project.write("../.config/deep/DEEP.md", "rule-ours @style.md @~/.ssh/config")
+    project.write("../.config/deep/style.md", "rule-style")
+    project.write("../.claude/CLAUDE.md", "rule-theirs @more.md")
+    project.write("../.claude/more.md", "rule-more")
+    project.write("../.ssh/config", "hush")
+    project.write("AGENTS.md", "@private/a.md")
+    project.write("private/a.md", "hush again")
+    sent = (await project.turn([], deny=["read_file(private/**)"])).sent
+    assert all(f"rule-{name}" in sent for name in ("ours", "style", "theirs", "more")) and "hush" not in sent
+
+
+async def test_imports_cannot_fill_the_window(project, deps):
+    project.write("DEEP.md", " ".join(f"@{n}.md" for n in range(30)) + " @" + "x" * 300)
+    for n in range(30):
+        project.write(f"{n}.md", f"{n} " * 15_000)
+    assert 100_000 < len(await instructions(deps, ContextFiles(discovery=True))) < 105_000

@@ -168,6 +168,7 @@ def test_a_miss_shows_the_nearest_text():
         ("gb18030", "# 读取配置文件，然后在屏幕上显示我们的结果。\nsize = 1\n", "结果", "内容"),
         ("iso8859-2", "# coding: iso-8859-2\nname = 'Łódź'\n", "Łódź", "Gdańsk"),
         ("latin-1", "# coding: latin-1\nname = 'x'\n", "x", "é"),
+        ("utf-8", "open(name, encoding='latin-1')\n", "name", "'é'"),
         ("latin-1", "café", "é", "è"),
     ],
 )

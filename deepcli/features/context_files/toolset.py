@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pydantic_ai import FunctionToolset, RunContext
+from pydantic_ai import FunctionToolset, InstructionPart, RunContext
 
 from deepcli.backends.protocol import AnyPath
 from deepcli.deps import DeepAgentDeps
@@ -31,9 +31,10 @@ class ContextToolset(FunctionToolset[DeepAgentDeps]):
         self.is_subagent = is_subagent
         self.max_chars = max_chars
 
-    async def get_instructions(self, ctx: RunContext[DeepAgentDeps]) -> str | None:
+    async def get_instructions(self, ctx: RunContext[DeepAgentDeps]) -> list[InstructionPart] | None:
         backend = ctx.deps.backend
         discovered = discover_context_files(backend) if self.context_discovery else []
         files = load_context_files(backend, dict.fromkeys([*discovered, *self.context_files]))
         is_subagent = self.is_subagent or bool(ctx.deps.agent)
-        return format_context_prompt(files, is_subagent=is_subagent, max_chars=self.max_chars) or None
+        prompt = format_context_prompt(files, is_subagent=is_subagent, max_chars=self.max_chars)
+        return [InstructionPart(prompt, dynamic=True)] if prompt else None

@@ -8,6 +8,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.features.files import tools
+from deepcli.features.shell import Commands
 
 
 @dataclass
@@ -21,12 +22,12 @@ class Files(AbstractCapability[DeepAgentDeps]):
 
 
 class ConsoleToolset(FunctionToolset[DeepAgentDeps]):
-    """The file tools as a plain toolset. An agent takes this or `Files`, since their names are the same."""
+    """The tools of `Files` and `Commands` as a plain toolset. An agent takes this or those: the names are the same."""
 
 
 def create_console_toolset(*, image_support: bool = False) -> ConsoleToolset:
-    """File access for an agent whose deps are `DeepAgentDeps`."""
-    return ConsoleToolset(_file_tools(image_support), id="console")
+    """File access for an agent whose deps are `DeepAgentDeps`, and `execute` where the backend has a shell."""
+    return ConsoleToolset([*_file_tools(image_support), *Commands().get_toolset().tools.values()], id="console")
 
 
 def get_console_system_prompt() -> str:

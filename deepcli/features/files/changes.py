@@ -23,6 +23,11 @@ class Change:
     known: bool = True
     """Whether the model will know the whole file afterwards."""
 
+    def store(self, backend: BackendProtocol) -> str:
+        """Write the file, and return its new fingerprint."""
+        backend.write(self.target, self.data)
+        return fingerprint(backend.stat(self.target), self.data)
+
 
 def plan_write(backend: BackendProtocol, seen: Seen, path: str, content: str) -> Change:
     """New contents. A file that is replaced keeps its encoding and line ends, which the model was never shown."""

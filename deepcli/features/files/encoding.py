@@ -14,7 +14,7 @@ _BOMS = {  # UTF-32 first: its little-endian mark begins with that of UTF-16
     codecs.BOM_UTF8: "utf-8",
 }
 _BINARY_SAMPLE = 8192
-_DECLARATION = re.compile(rb"""(?:coding|charset)[:=]\s*["']?([\w.-]+)""")
+_DECLARATION = re.compile(rb"""(?m)^[ \t]*(?:#|<\?xml|<meta).*?(?:coding|charset)[:=] *["']?([\w.-]+)""")
 _NON_LATIN_WORD = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 _NON_LATIN_CODECS = ["cp932", "euc_jp", "gb18030", "big5", "cp949", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
 _PRINTABLE_ASCII = bytes(range(32, 127)) + b"\t\r\n"

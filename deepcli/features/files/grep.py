@@ -54,7 +54,7 @@ def matching_lines(
     """
     block_tells = not _SEES_LINE_EDGES.search(pattern.pattern)
     with backend.open(path) as file:
-        encoding = detect(file.read(_BLOCK))
+        encoding = detect(file.read(_BLOCK) + file.readline(_BLOCK))
         if encoding is None:
             return
         stream, first = text_stream(file, encoding), 1

@@ -1,6 +1,7 @@
 """The six file tools. Their docstrings are what the model reads."""
 
 import asyncio
+import math
 from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,7 +26,6 @@ Context = RunContext[DeepAgentDeps]
 Shown = str | list[str | BinaryContent]
 T = TypeVar("T")
 
-_QUICK_BYTES = 200_000
 _EVENT_CHARS = 100_000
 _PLANS: dict[str, Callable[..., Change]] = {"write_file": plan_write, "edit_file": plan_edit}
 
@@ -81,48 +81,46 @@ def preview(deps: DeepAgentDeps, tool: str, args: Mapping[str, Any]) -> str | No
 def attach(deps: DeepAgentDeps, path: str) -> str | BinaryContent:
     """A file that the user named, as `read_file` would show it. It counts as read. Raises `ToolFailed`."""
     with _explaining(deps.backend, path):
-        target = deps.backend.resolve(path)
-        if deps.backend.stat(target).kind == "folder":
-            return Search(deps.backend, _visibility(deps, target)).ls(path)
-        shown, version = _read(deps.backend, target, 1, PAGE_LINES, images=True)
+        if deps.backend.stat(path).kind == "folder":
+            return f"The folder {path}:\n{Search(deps.backend, _visibility(deps, path)).ls(path)}"
+        shown, target, version = _read(deps.backend, path, 1, PAGE_LINES, images=True)
     Seen.by(deps).note(target, version)
-    return shown if isinstance(shown, str) else shown[-1]
+    return f"The file {path}:\n{shown}" if isinstance(shown, str) else shown[-1]
 
 
 async def _read_and_note(deps: DeepAgentDeps, path: str, offset: int, limit: int, images: bool) -> Shown:
     if offset < 0 or limit < 1:
         raise ToolFailed("offset is a line number, from 1, and limit is a count of lines, at least 1.")
-    backend = deps.backend
-    with _explaining(backend, path):
-        target = backend.resolve(path)
-        shown, version = await _perform(backend, target, lambda: _read(backend, target, offset, limit, images))
+    shown, target, version = await _perform(
+        deps.backend, path, lambda: _read(deps.backend, path, offset, limit, images)
+    )
     Seen.by(deps).note(target, version)
     return shown
 
 
-def _read(backend: BackendProtocol, target: Path, offset: int, limit: int, images: bool) -> tuple[Shown, str]:
-    stat = backend.stat(target)
+def _read(backend: BackendProtocol, path: str, offset: int, limit: int, images: bool) -> tuple[Shown, Path, str]:
+    """What to show, of which file, and the fingerprint that it had."""
+    target, stat = backend.resolve(path), backend.stat(path)
     with backend.open(target) as file:
         head = file.read(HEAD_BYTES)
         if encoding := detect(head):
-            return page(file, encoding, offset, limit), fingerprint(stat, head)
+            return page(file, encoding, offset, limit), target, fingerprint(stat, head)
         if images:
             from deepcli.features.files.images import fitted_image
 
             if image := fitted_image(file, stat.size):
-                return [*image], fingerprint(stat, head)
-    raise ToolFailed(f"{target.name} is a binary file of {stat.size:,} bytes, which cannot be shown as text.")
+                return [*image], target, fingerprint(stat, head)
+    raise ToolFailed(f"{path} is a binary file of {stat.size:,} bytes, which cannot be shown as text.")
 
 
 async def _change(ctx: Context, plan: Callable[..., Change], path: str, *args: object) -> str:
     deps, backend, seen = ctx.deps, ctx.deps.backend, Seen.by(ctx.deps)
     async with deps.shared.get(_WriteLock):
-        with _explaining(backend, path):
-            target = backend.resolve(path)
-            change = await _perform(backend, target, lambda: plan(backend, seen, path, *args))
-            backend.write(target, change.data)  # not in a thread, where it could land after a cancel
-            if change.known:
-                seen.note(target, fingerprint(backend.stat(target), change.data))
+        change = await _perform(backend, path, lambda: plan(backend, seen, path, *args))
+        # Never in a thread on this machine: after a cancel it would land unseen by undo.
+        version = await _perform(backend, path, lambda: change.store(backend), quick_bytes=math.inf)
+    if change.known:
+        seen.note(change.target, version)
     diff = change.diff
     deps.emit(FileEdited(ctx.tool_call_id or "", path, shorten(diff.hunks, _EVENT_CHARS), diff.added, diff.removed))
     return change.report
@@ -130,25 +128,26 @@ async def _change(ctx: Context, plan: Callable[..., Change], path: str, *args: o
 
 async def _search(deps: DeepAgentDeps, path: str, run: Callable[[Search], str]) -> str:
     with _explaining(deps.backend, path):
-        search = Search(deps.backend, _visibility(deps, deps.backend.resolve(path)))
+        search = Search(deps.backend, _visibility(deps, path))
         try:
             return await asyncio.to_thread(run, search)
         finally:
             search.stop()
 
 
-def _visibility(deps: DeepAgentDeps, granted: Path) -> Callable[[Path], bool]:
+def _visibility(deps: DeepAgentDeps, folder: str) -> Callable[[Path], bool]:
     """Leave to search a folder does not cover the secrets in it."""
-    policy = deps.shared.find(Policy)
+    policy, granted = deps.shared.find(Policy), deps.backend.resolve(folder)
     return lambda path: policy is None or policy.may_read(path, granted)
 
 
-async def _perform(backend: BackendProtocol, target: Path, work: Callable[[], T]) -> T:
+async def _perform(backend: BackendProtocol, path: str, work: Callable[[], T], quick_bytes: float = 200_000) -> T:
     """Work on a small file nearby costs less than the hop to a thread."""
-    nearby = isinstance(backend, LocalBackend | StateBackend)
-    if nearby and (not backend.exists(target) or backend.stat(target).size <= _QUICK_BYTES):
-        return work()
-    return await asyncio.to_thread(work)
+    with _explaining(backend, path):
+        nearby = isinstance(backend, LocalBackend | StateBackend)
+        if nearby and (not backend.exists(path) or backend.stat(path).size <= quick_bytes):
+            return work()
+        return await asyncio.to_thread(work)
 
 
 @contextmanager
