@@ -14,7 +14,6 @@ from deepcli.features.todos import get_todo_system_prompt, set_todos
 
 Context = RunContext[DeepAgentDeps]
 
-_PLANNING = "Plan mode is on: read and search, but change nothing. Then give a concise plan, as numbered steps, "
 _FENCED = re.compile(r"^ *(```|~~~).*?^ *\1", re.MULTILINE | re.DOTALL)
 _STEP_FORMS = (
     r"^#+ +(?:Step +)?\d+[.):] +(.+)",
@@ -54,33 +53,20 @@ async def exit_plan_mode(ctx: Context, plan: str) -> str:
     return f"The user approved the plan, and plan mode is off. Carry it out.{edited}\n\n{get_todo_system_prompt(deps)}"
 
 
-@dataclass
-class _Offer:
-    """Settled at the first request, since a change to the tool list would break the provider's cache."""
-
-    made: bool
-
-
-def _is_offered(deps: DeepAgentDeps) -> bool:
-    policy = deps.shared.find(Policy)
-    usable = policy is not None and not deps.agent and (deps.user is not None or policy.mode == "plan")
-    return deps.own.get(_Offer, lambda: _Offer(usable)).made
-
-
-async def _if_offered(ctx: Context, tool: ToolDefinition) -> ToolDefinition | None:
-    return tool if _is_offered(ctx.deps) else None
+async def _for_the_main_agent(ctx: Context, tool: ToolDefinition) -> ToolDefinition | None:
+    return None if ctx.deps.agent else tool
 
 
 @dataclass
 class PlanMode(AbstractCapability[DeepAgentDeps]):
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
-        return FunctionToolset([Tool(exit_plan_mode, metadata=declares("none"), prepare=_if_offered, sequential=True)])
+        tool = Tool(exit_plan_mode, metadata=declares("none"), prepare=_for_the_main_agent, sequential=True)
+        return FunctionToolset([tool])
 
     def get_state(self, ctx: Context) -> dict[str, str] | None:
         policy = ctx.deps.shared.find(Policy)
         if policy is None or policy.mode != "plan":
             return None
-        if ctx.deps.agent:
-            return {"plan_mode": "Plan mode is on: read and search, but change nothing."}
-        reviewed = ctx.deps.user and _is_offered(ctx.deps)
-        return {"plan_mode": _PLANNING + ("to exit_plan_mode." if reviewed else "as your final answer.")}
+        goes_to = "to exit_plan_mode" if ctx.deps.user else "as your final answer"
+        task = "" if ctx.deps.agent else f" Then give a concise plan, as numbered steps, {goes_to}."
+        return {"plan_mode": f"Plan mode is on: read and search, but change nothing.{task}"}

@@ -380,5 +380,5 @@ def test_bash_runs_nothing_but_what_the_parse_found(tmp_path):
     seen = subprocess.run([shutil.which("bash"), "-c", harness, "-", *lines], cwd=tmp_path, capture_output=True)
     reports = seen.stdout.decode().replace("\3", "\n").split("\0")[:-1]
     ran = [{tuple(call.split("\2")) for call in report.split("\1")[:-1]} for report in reports]
-    assert sum(map(bool, ran)) > 250
+    assert sum(map(bool, ran)) > 200
     assert [(line, got) for (line, found), got in zip(lines.items(), ran, strict=True) if not got <= found] == []

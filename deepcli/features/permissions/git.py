@@ -63,6 +63,7 @@ def git_call(args: Sequence[str]) -> GitCall:
 
 def only_reads(call: GitCall) -> bool:
     given = split(call.args, "--sort --format")
+    given.options = [option for option in given.options if option[0] != "--text"]  # not short for --textconv
     verb = call.args[0] if call.args else ""
     if call.configured or given.has(_WRITES_OR_RUNS) or any(arg.startswith("--output") for arg in call.args):
         return False

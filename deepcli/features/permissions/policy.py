@@ -98,6 +98,10 @@ class Policy:
         named = self._absolute(path)
         return self.files.read(named, outside=not (granted and within(real(named), [granted]))).action == "run"
 
+    def may_attach(self, path: Path | str) -> bool:
+        """Whether a file that the user named may be sent: from anywhere, unless it is a secret or a rule guards it."""
+        return self.files.read(self._absolute(path), outside=False).action == "run"
+
     def would_run(self, command: str) -> bool:
         return self.judge("execute", Effect("command", command, command), {}).action == "run"
 

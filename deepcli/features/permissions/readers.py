@@ -80,7 +80,7 @@ READERS: dict[str, Reader] = {
         "nothing", acting="-v", also=lambda a: not re.search(r"%[^a-z%]*[hlLjzt]*n", "".join(a.operands[:1]))
     ),
     "command": Reader("nothing"),
-    "date": Reader("nothing", "-d", also=lambda a: a.only("-u -R -I -d") and all(o[:1] == "+" for o in a.operands)),
+    "date": Reader("nothing", "-d -I", also=lambda a: a.only("-u -R -I -d") and all(o[:1] == "+" for o in a.operands)),
 }
 
 

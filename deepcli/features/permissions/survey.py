@@ -83,14 +83,13 @@ class Survey:
             if (known := self._folders.get(path)) and known.modified == modified:
                 return known
             settled = time.time_ns() - modified > CLOCK_TICK_NS  # Else a change to come may leave the same time.
-            with os.scandir(path) as listing:
-                entries = {entry.name: entry for entry in listing}
+            passed_over = is_rebuildable(os.fsencode(path)) and Path(path) not in self._places.folders
+            entries = [] if passed_over else list(os.scandir(path))
         except OSError:
             return _Folder()
         folder = self._folders[path] = _Folder(modified=modified if settled else 0)
-        if Path(path) in self._places.folders or not is_rebuildable(os.path.basename(path), entries):
-            for entry in entries.values():
-                self._sort(entry, folder)
+        for entry in entries:
+            self._sort(entry, folder)
         return folder
 
     def _sort(self, entry: os.DirEntry[str], folder: _Folder) -> None:
