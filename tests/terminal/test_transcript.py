@@ -12,7 +12,7 @@ class Seen:
     def __init__(self, *happened, width=60):
         self.transcript = Transcript(Status("edit", "model"), lambda: width)
         self.transcript.status.begin()
-        self.after(*happened)
+        self.after(events.TurnStarted("Go."), *happened)
 
     def after(self, *happened):
         for event in happened:

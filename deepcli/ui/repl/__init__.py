@@ -6,18 +6,14 @@ by the `view`, and reach the screen through `terminal.display`.
 """
 
 import asyncio
-import sys
 from collections.abc import Sequence
 
 from deepcli.app.config import Config
-from deepcli.errors import UsageError
 from deepcli.ui.repl.main import Repl
 
 
 def run_repl(config: Config, *, prompt: str | None = None, files: Sequence[str] = (), resume: str | None = None) -> int:
     """Talk with the user until they leave, and return the exit code. `files` go with the first prompt."""
-    if not sys.stdin.isatty():
-        raise UsageError("`deep` needs a terminal to read from. For pipes and scripts, use `deep run`.")
 
     async def run() -> int:
         return await Repl(config).run(prompt, files, resume)

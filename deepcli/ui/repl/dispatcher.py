@@ -44,13 +44,13 @@ class Dispatcher:
         if session and command and command.during_turn and self._job:
             self.in_background(self._carry_out(session, message))
             return
-        self._view.waiting.append(message.typed)
+        self._view.waiting.append(message)
         if not (session and is_prompt and not message.files and session.steer(message.text)):
             self._queue.put_nowait(message)
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, Steered) and self._view.waiting:
-            self._transcript.echo(self._view.waiting.pop(0))
+        if isinstance(event, Steered):
+            self._transcript.echo(self._stop_waiting(event.text).typed)
         self._transcript.handle(event)
 
     def interrupt(self) -> None:
@@ -88,8 +88,7 @@ class Dispatcher:
             while True:
                 self._show_state_of(session)
                 message = await self._queue.get()
-                if message.typed in self._view.waiting:
-                    self._view.waiting.remove(message.typed)
+                self._stop_waiting(message.text)
                 self._job = asyncio.create_task(self._reporting_faults(self._carry_out(session, message)))
                 await asyncio.wait([self._job])
                 self._job = None
@@ -116,8 +115,8 @@ class Dispatcher:
         if result.is_error:
             self._give_back(unsent)
         else:
-            for text in unsent:
-                self._queue.put_nowait(Message(text, text))
+            for message in list(map(self._stop_waiting, unsent)):
+                self.submit(message)
 
     async def _command(self, session: "Session", line: str) -> None:
         before = session.conversation.id, session.conversation.head
@@ -170,6 +169,12 @@ class Dispatcher:
             self._transcript.note(f"A bug in deep: {error!r}. The conversation is kept.", "error")
         finally:
             get_app().invalidate()
+
+    def _stop_waiting(self, text: str) -> Message:
+        for n, message in enumerate(self._view.waiting):
+            if message.text == text:
+                return self._view.waiting.pop(n)
+        return Message(text, text)
 
     def _give_back(self, texts: list[str]) -> None:
         while not self._queue.empty():

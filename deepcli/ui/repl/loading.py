@@ -1,26 +1,24 @@
-"""Loads the agent in a thread while the user types. That takes a second or two, and the prompt must not wait."""
+"""Makes the session in a thread while the user types. That takes a second or two, and the prompt must not wait."""
 
-import gc
 import sys
 from typing import TYPE_CHECKING
 
 from deepcli.app.config import Config
-from deepcli.app.models import model_name, resolve_model
+from deepcli.app.startup import settling
+from deepcli.events import Listener
+from deepcli.questions import User
 
 if TYPE_CHECKING:
     from deepcli.app.session import Session
 
 
-def load_session_class(config: Config) -> "type[Session]":
+def load_session(config: Config, on_event: Listener, user: User, resume: str | None) -> "Session":
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(interval / 10)  # echoing a key takes the interpreter back from this thread many times
-    gc.disable()
+    sys.setswitchinterval(interval / 10)  # echoing one key takes the interpreter back from this thread many times
     try:
-        from deepcli.app.session import Session
+        with settling():
+            from deepcli.app.session import Session
 
-        resolve_model(model_name(config), config)  # for its provider's imports
-        return Session
+            return Session(config, on_event, user=user, resume=resume)
     finally:
-        gc.freeze()
-        gc.enable()
         sys.setswitchinterval(interval)

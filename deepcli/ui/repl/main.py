@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ from deepcli.ui.repl.dispatcher import Dispatcher
 from deepcli.ui.repl.draw.status import draw_greeting
 from deepcli.ui.repl.input.draft import Message
 from deepcli.ui.repl.input.keys import Keymap
-from deepcli.ui.repl.loading import load_session_class
+from deepcli.ui.repl.loading import load_session
 from deepcli.ui.repl.terminal.display import Display
 from deepcli.ui.repl.user import TerminalUser
 from deepcli.ui.repl.view import View
@@ -22,7 +23,7 @@ from deepcli.ui.repl.view import View
 
 class Repl:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, self._loop = config, asyncio.get_running_loop()
         self._view = View(config)
         self._display = Display(self._view)
         self._dispatcher = Dispatcher(self._view)
@@ -30,8 +31,6 @@ class Repl:
     async def run(self, prompt: str | None, files: Sequence[str], resume: str | None) -> int:
         view, app, dispatcher = self._view, self._display.app, self._dispatcher
         view.transcript.print(draw_greeting(self._config.cwd, view.width))
-        for warning in self._config.warnings:
-            view.transcript.note(warning, "warning")
         dispatcher.files = tuple(files)
         if prompt:
             dispatcher.submit(Message(prompt, prompt))
@@ -56,18 +55,16 @@ class Repl:
         keymap = Keymap(self._view, self._dispatcher)
         keymap.bind(self._display.keys)
         self._display.app.key_processor.before_key_press += keymap.before_key
-        loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, self._dispatcher.leave, 128 + number)
+            self._loop.add_signal_handler(number, self._dispatcher.leave, 128 + number)
         logging.basicConfig(handlers=[_Notices(self._on_event)], format="%(message)s")
         logging.captureWarnings(True)
 
     async def _serve(self, resume: str | None) -> None:
         view = self._view
         await asyncio.sleep(0)  # the first frame goes first
-        session_class = await asyncio.to_thread(load_session_class, self._config)
         user = TerminalUser(view.questions, view.transcript)
-        async with session_class(self._config, self._on_event, user=user, resume=resume) as session:
+        async with await asyncio.to_thread(load_session, self._config, self._on_event, user, resume) as session:
             try:
                 await self._dispatcher.serve(session)
             finally:
@@ -75,8 +72,11 @@ class Repl:
                     view.transcript.note(f"To go on from here: deep --resume {session.conversation.id}")
 
     def _on_event(self, event: Event) -> None:
-        self._dispatcher.on_event(event)
-        self._display.draw_soon()
+        if threading.current_thread() is threading.main_thread():
+            self._dispatcher.on_event(event)
+            self._display.draw_soon()
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._on_event, event)
 
 
 class _Notices(logging.Handler):
@@ -84,9 +84,8 @@ class _Notices(logging.Handler):
 
     def __init__(self, listener: Listener) -> None:
         super().__init__()
-        self._listener, self._loop = listener, asyncio.get_running_loop()
+        self._listener = listener
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._listener, Notice(record.getMessage().strip() + cause, "warning"))
+        self._listener(Notice(record.getMessage().strip() + cause, "warning"))

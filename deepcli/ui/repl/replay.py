@@ -23,7 +23,9 @@ def replay(conversation: Conversation, transcript: Transcript) -> None:
     last = ", of which these are the last" if len(starts) > _TURNS else ""
     transcript.note(f"Conversation {conversation.id}: {counted(len(starts), 'turn')}{last}")
     for start, end in list(zip(starts, [*starts[1:], len(entries)], strict=True))[-_TURNS:]:
-        transcript.echo(shorten(entries[start].data["prompt"], 2_000))
+        prompt = shorten(entries[start].data["prompt"], 2_000)
+        transcript.echo(prompt)
+        transcript.handle(events.TurnStarted(prompt))
         for entry in entries[start + 1 : end][-_MESSAGES_A_TURN:]:
             for event in _events(entry.data):
                 transcript.handle(event)

@@ -33,6 +33,7 @@ class Transcript:
         self._answer: Answer | None = None
         self._thinking: Thinking | None = None
         self._subagents: dict[str, Subagent] = {}
+        self._in_turn = False
         self._retry_at = 0.0
         self._folded: deque[Call | Thinking] = deque(maxlen=50)
 
@@ -106,6 +107,8 @@ class Transcript:
             case events.ThinkingDelta(agent=""):
                 self._thinking = self._thinking or Thinking()
                 self._thinking.pieces.append(event.text)
+            case events.TurnStarted():
+                self._in_turn = True
             case events.ReplyEnded(agent=""):
                 self._finish_reply()
             case events.Retrying():
@@ -148,7 +151,7 @@ class Transcript:
         self._finish_reply()
         for key in [key for key in self._calls if key[0] not in self._subagents]:
             self._finish_call(self._calls.pop(key))
-        self._retry_at = 0
+        self._in_turn, self._retry_at = False, 0
 
     def _activity(self) -> Line:
         now = time.monotonic()
@@ -183,7 +186,7 @@ class Transcript:
         self.note(f"{event.reason.rstrip('.')} (attempt {event.attempt} of {event.attempts}).{again}", "warning")
 
     def _start_call(self, event: events.ToolStarted) -> None:
-        call = self._calls[event.agent, event.call_id] = Call(event)
+        call = self._calls[event.agent, event.call_id] = Call(event, by_user=not (self._in_turn or event.agent))
         if agent := self._subagents.get(event.agent):
             agent.calls, agent.latest = agent.calls + 1, call.title()
 

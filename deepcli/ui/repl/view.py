@@ -9,7 +9,7 @@ from prompt_toolkit.utils import is_dumb_terminal
 from deepcli.app.config import Config
 from deepcli.app.models import model_name
 from deepcli.ui.repl.draw.status import Status
-from deepcli.ui.repl.input.draft import Draft
+from deepcli.ui.repl.input.draft import Draft, Message
 from deepcli.ui.repl.input.questions import Question, Questions
 from deepcli.ui.repl.input.suggestions import Suggestions
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, SPECIAL, WARNING, Line, clip, one_line
@@ -19,13 +19,13 @@ from deepcli.ui.repl.transcript import Transcript
 
 class View:
     def __init__(self, config: Config) -> None:
-        self.dumb = is_dumb_terminal(os.getenv("TERM")) or not sys.stdout.isatty()
+        self.dumb = is_dumb_terminal(os.getenv("TERM"))
         self.status = Status(config.permission_mode, model_name(config))
         self.transcript = Transcript(self.status, lambda: self.width)
         self.draft = Draft(config.cwd, config.root)
         self.suggestions = Suggestions(self.draft.buffer, config.cwd)
         self.questions = Questions(self.draft)
-        self.waiting: list[str] = []
+        self.waiting: list[Message] = []
         """Messages that were sent, and that the agent has not reached yet."""
         self.hint = ""
         """Stands in for the status line until the next key."""
@@ -59,7 +59,7 @@ class View:
             if question:
                 lines += [[], clip([(WARNING, "? "), (DIM, "A question waits for a pause in your typing")], self.width)]
         if self.waiting:
-            lines += [[], *(clip([(DIM, f"↳ {one_line(text[:500])}")], self.width) for text in self.waiting)]
+            lines += [[], *(clip([(DIM, f"↳ {one_line(each.typed[:500])}")], self.width) for each in self.waiting)]
         return [*lines, []][-max(height, 1) :]
 
     def prompt_mark(self) -> Line:
@@ -77,6 +77,8 @@ class View:
         return [[(DIM, "─" * width)], *(self.suggestions.draw(width) or [footer])]
 
     def _question(self, question: Question, height: int) -> list[Line]:
+        if self.draft.text and not question.shown:
+            question.selected = None  # an Enter is meant for the draft
         choices = question.draw_choices(self.width)
         details = [] if question.details_printed else question.details(self.width)
         if details and (self.dumb or len(details) + len(choices) > height):

@@ -43,6 +43,7 @@ _ONLY_COUNTED = {"read_file", "ls", "glob", "grep", "load_skill"}
 _EXIT_CODE = re.compile(r"\[exit code (-?\d+)]\s*\Z")
 _GUTTER: Line = [(DIM, "  │ ")]
 _OUTPUT_ROWS, _DIFF_ROWS, _TITLE_ROWS = 5, 30, 3
+_OWN_OUTPUT_ROWS = 200
 _OUTPUT_KEPT = 200_000
 
 
@@ -53,6 +54,8 @@ def verb_for(tool: str) -> str:
 @dataclass
 class Call:
     start: ToolStarted
+    by_user: bool = False
+    """A `!command`, whose output the user ran it to see."""
     end: ToolEnded | None = None
     output: str = ""
     edits: list[FileEdited] = field(default_factory=list[FileEdited])
@@ -76,7 +79,12 @@ class Call:
         """The call in brief, and whether that leaves anything out."""
         lines = _output_lines(self._result)
         note: Line = []
-        if self.end and not self.end.ok:
+        if self.by_user:
+            hidden = len(lines) - _OWN_OUTPUT_ROWS
+            return _more(hidden) + [[("", line)] for line in lines[-_OWN_OUTPUT_ROWS:]] or self._head(
+                [], width
+            ), hidden > 0
+        if self.end and not self.end.ok and not self.output:
             rows = paragraph("\n".join(lines[:_OUTPUT_ROWS])[:2_000], width, BAD, [("", "  ")])
             body = _first(rows, _OUTPUT_ROWS, len(lines[_OUTPUT_ROWS:]))
         elif self.edits:
@@ -100,7 +108,14 @@ class Call:
 
     @property
     def _result(self) -> str:
-        return self.end.result if self.end else self.output
+        """A command that was stopped keeps the output that it had given."""
+        if self.end and (self.end.ok or self._exited_badly):
+            return self.end.result
+        return f"{self.output.rstrip()}\n{self.end.result if self.end else ''}"
+
+    @property
+    def _exited_badly(self) -> bool:
+        return bool(self.end and _EXIT_CODE.search(self.end.result[-40:]))
 
     @property
     def _diff(self) -> str:
@@ -112,7 +127,7 @@ class Call:
         return _first(draw_diff(start, width), _DIFF_ROWS, len(sources[_DIFF_ROWS + 1 :]))
 
     def _head(self, note: Line, width: int) -> list[Line]:
-        failed = not self.end or not self.end.ok or _EXIT_CODE.search(self.end.result[-40:])
+        failed = not self.end or not self.end.ok or self._exited_badly
         by: Line = [(DIM, f"  by {one_line(self.start.agent)}")] if self.start.agent else []
         mark: Line = [(BAD, "✗ ") if failed else (GOOD, "● ")]
         return wrap([*self.title(), *note, *by, *_elapsed(self.took)], width, mark)

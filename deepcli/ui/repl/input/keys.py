@@ -149,4 +149,5 @@ class Keymap:
             self._draft.buffer.insert_text(event.data)
 
     def _start_writing(self) -> None:
-        self._choose(WORDS)
+        if question := self._questions.open:
+            question.selected, question.writing = None, WORDS in question.choices
