@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from deepcli import events
 from deepcli.effects import effect_of
-from deepcli.log import Conversation
+from deepcli.log import Conversation, Entry
 from deepcli.text import shorten
 from deepcli.ui.repl.lines import counted
 from deepcli.ui.repl.transcript import Transcript
@@ -26,10 +27,22 @@ def replay(conversation: Conversation, transcript: Transcript) -> None:
         prompt = shorten(entries[start].data["prompt"], 2_000)
         transcript.echo(prompt)
         transcript.handle(events.TurnStarted(prompt))
-        for entry in entries[start + 1 : end][-_MESSAGES_A_TURN:]:
+        for entry in _first_versions(entries[start + 1 : end], entries[start].time)[-_MESSAGES_A_TURN:]:
             for event in _events(entry.data):
                 transcript.handle(event)
         transcript.settle()
+
+
+def _first_versions(entries: list[Entry], since: float) -> list[Entry]:
+    """A rewrite of the history stores older replies again, which must not show twice."""
+    kept: list[Entry] = []
+    for entry in entries:
+        if entry.data["kind"] == "response":
+            if (sent := datetime.fromisoformat(entry.data["timestamp"]).timestamp()) <= since:
+                continue
+            since = sent
+        kept.append(entry)
+    return kept
 
 
 def _events(message: dict[str, Any]) -> Iterator[events.Event]:
