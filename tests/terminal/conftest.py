@@ -24,7 +24,8 @@ class Terminal:
             env={**os.environ, "TERM": "xterm-256color", "LANG": "C.UTF-8", "NO_COLOR": "", **env},
             preexec_fn=lambda: os.login_tty(self._tty),
         )
-        threading.Thread(target=self._read, daemon=True).start()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def _read(self):
         stream = pyte.ByteStream(self.screen)
@@ -55,7 +56,7 @@ class Terminal:
 
     def until(self, condition):
         try:
-            return eventually(condition)
+            return eventually(condition, 15)
         except AssertionError:
             raise AssertionError(f"it never happened. The screen:\n{self.text}") from None
 
@@ -97,7 +98,9 @@ class Terminal:
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, self._fd)
         os.close(null)
-        os.write(self._tty, b" ")  # the reader holds the other end open until its read returns
+        with suppress(OSError):
+            os.write(self._tty, b" ")  # the reader holds the other end open until its read returns
+        self._reader.join()
 
     def ends(self, code=0):
         """The process exits with `code`, and leaves the terminal as it found it."""
@@ -110,6 +113,7 @@ class Terminal:
             assert self.raw.rfind(on) <= self.raw.rfind(off)
 
     def close(self):
+        self.hang_up()
         self.process.kill()
         self.process.wait()
         os.close(self._tty)

@@ -9,8 +9,10 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
-_XTERM_KEYS_ON, _XTERM_KEYS_OFF = "\x1b[>4;1m", "\x1b[>4;0m\x1b[0m"
-_ASK_FOR_KITTY, _KITTY_KEYS_ON, _KITTY_KEYS_OFF = "\x1b[?u", "\x1b[>5u", "\x1b[<u"
+_ASK_FOR_KITTY = "\x1b[?u"
+_BRACKETED_PASTE = "\x1b[?2004h", "\x1b[?2004l"
+_XTERM_KEYS = "\x1b[>4;1m\x1b[0m", "\x1b[>4;0m\x1b[0m"  # a terminal that does not know these reads them as styles
+_KITTY_KEYS = "\x1b[>5u", "\x1b[<u"
 
 
 def size_of(stdout: TextIO) -> Size:
@@ -28,7 +30,9 @@ class FrameOutput(Vt100_Output):
 
     def __init__(self, stdout: TextIO) -> None:
         super().__init__(stdout, lambda: size_of(stdout), os.getenv("TERM"), ColorDepth.from_env(), enable_cpr=False)
-        self._in_frame = self._modes_on = self._kitty = False
+        self._in_frame = self._has_terminal = False
+        self._modes = [_BRACKETED_PASTE, _XTERM_KEYS]
+        self._modes_on: list[tuple[str, str]] = []
         self.write_raw(f"{_ASK_FOR_KITTY}\r\x1b[K")  # the erasure takes the echo of what was typed ahead
 
     def begin_frame(self) -> None:
@@ -41,24 +45,21 @@ class FrameOutput(Vt100_Output):
         self.flush()
 
     def flush(self) -> None:
-        if not self._in_frame:
-            with suppress(OSError):  # the terminal has hung up
-                super().flush()
+        if self._in_frame:
+            return
+        wanted = self._modes if self._has_terminal else []
+        self.write_raw("".join(on for on, off in wanted if (on, off) not in self._modes_on))
+        self.write_raw("".join(off for on, off in self._modes_on if (on, off) not in wanted))
+        self._modes_on = wanted
+        with suppress(OSError):  # the terminal has hung up
+            super().flush()
 
     def use_kitty_keys(self) -> None:
-        if self._modes_on and not self._kitty:
-            self.write_raw(_KITTY_KEYS_ON)
-            self.flush()
-        self._kitty = True
+        self._modes = [_BRACKETED_PASTE, _XTERM_KEYS, _KITTY_KEYS]
+        self.flush()
 
     def enable_bracketed_paste(self) -> None:
-        if not self._modes_on:
-            self._modes_on = True
-            super().enable_bracketed_paste()
-            self.write_raw(_XTERM_KEYS_ON + _KITTY_KEYS_ON * self._kitty)
+        self._has_terminal = True
 
     def disable_bracketed_paste(self) -> None:
-        if self._modes_on and not self._in_frame:
-            self._modes_on = False
-            super().disable_bracketed_paste()
-            self.write_raw(_XTERM_KEYS_OFF + _KITTY_KEYS_OFF * self._kitty)
+        self._has_terminal = False
