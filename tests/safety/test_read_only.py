@@ -336,6 +336,8 @@ ON_SEVERAL_LINES = [
     ("find . -dele\\\nte", False),
     ("ls # a \\\ntouch a", False),
     ("ls\rtouch a", False),
+    ("ls \\ #; touch a", False),
+    ("ls\\\n#; touch a", False),
     ("cat <<E\n`touch a`\nE", False),
     ("cat <<'E' > a\ntext\nE", False),
     ('echo "$\\\n(touch a)"', False),

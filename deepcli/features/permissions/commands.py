@@ -14,9 +14,10 @@ from deepcli.events import Mode
 from deepcli.features.permissions import git, programs
 from deepcli.features.permissions.places import real, within
 from deepcli.features.permissions.readers import essence, looks_at, only_reads, searches_folders
-from deepcli.features.permissions.rules import Rule
+from deepcli.features.permissions.rules import Rule, path_rule
 from deepcli.features.permissions.script import Part, parse
 from deepcli.features.permissions.verdict import PLAN_MODE, Verdict, strictest
+from deepcli.undo.limits import is_rebuildable
 
 if TYPE_CHECKING:
     from deepcli.features.permissions.policy import Policy
@@ -38,13 +39,13 @@ class CommandJudge:
 
     def verdict(self) -> Verdict:
         objections = list(self.rules.objections(self._catches))
-        if self.mode == "plan" and (self.wants_out or not self.read_only):
+        if self.mode == "plan" and (self.wants_out or not self.read_only or self._may_write_regardless()):
             return strictest([*objections, PLAN_MODE])
         verdict = strictest([*objections, *self._guards(), *self._leave()])
         if verdict.action == "run":
             return replace(verdict, confinement=self._confinement())
         if self.mode == "plan" and any(map(self._git_may_write, self.script.parts)):
-            return replace(verdict, confinement="read_only") if self.policy.has_sandbox else PLAN_MODE
+            return replace(verdict, confinement="read_only")
         return verdict
 
     @cached_property
@@ -56,6 +57,9 @@ class CommandJudge:
         """The read-only parts that are harmless only in the sandbox."""
         readers = (essence(part) for part in self.script.parts if part not in self.acting)
         return [part for part in readers if self._git_may_write(part) or self._may_find_secrets(part)]
+
+    def _may_write_regardless(self) -> bool:
+        return not self.confined and any(map(self._git_may_write, self.script.parts))
 
     def _confinement(self) -> Confinement:
         if self.confined:
@@ -81,7 +85,7 @@ class CommandJudge:
             return
         elif not self.vouched:
             parts = self.acting if self.confined else [*self.acting, *self.unsafe_bare]
-            parts = [part for part in parts if self.mode == "plan" or not self._allowed(part, "execute", "unsandboxed")]
+            parts = [part for part in parts if not self._allowed(part, "execute", "unsandboxed")]
             if self.beyond_rules:
                 yield self._question(f"It has {self.beyond_rules}.", parts)
             elif parts:
@@ -108,8 +112,8 @@ class CommandJudge:
         for part in self.everything.parts:
             sees, paths = looks_at(part)
             targets = programs.targets(part)
-            for path in dict.fromkeys(paths):
-                if path not in targets.changed and (os.path.lexists(path) or part.program == "git"):
+            for path in sorted({*paths} - {*targets.changed, *targets.lost}):
+                if os.path.lexists(path) or part.program == "git":
                     outside = programs.handles_files(part) and os.path.exists(path) and self._leaves(path, reading=True)
                     exposed = not only_reads(part) and within(real(path), self.places.exposed)
                     verdict = self.files.read(path, contents=sees == "contents" and not exposed, outside=outside)
@@ -129,15 +133,22 @@ class CommandJudge:
         return replace(verdict, always=(f"unsandboxed({shlex.join(part.words)})",))
 
     def _unrecoverable(self, paths: list[Path], part: Part | None) -> Iterator[Verdict]:
+        """`part` is `None` for a redirection, which only a rule on the file can allow."""
+        if part and self._spelled_out(part):
+            return
         for named in paths:
-            path = real(named.parent) / named.name if part and part.program in ("rm", "mv") else real(named)
-            path = Path(os.path.normpath(path))
-            if os.path.lexists(path) and self.places.is_inside(path) and undo.left_out(path, root=self.places.root):
-                if part is None or not self._spelled_out(part):
-                    always = (f"execute({shlex.join(part.words)})",) if part else ()
-                    reason = f"It may delete or overwrite what undo cannot bring back, in {self.places.shown(path)}."
-                    yield Verdict("ask", reason, always=always)
+            is_unlinked = part and part.program in ("rm", "mv") and named.is_symlink()
+            if not is_unlinked and self._is_left_out(path := real(named)) and (part or not self.files.allowed("", path)):
+                rule = f"execute({shlex.join(part.words)})" if part else path_rule("write_file", path, self.places.root)
+                reason = f"It may delete or overwrite what undo cannot bring back, in {self.places.shown(path)}."
+                yield Verdict("ask", reason, always=(rule,))
                 return
+
+    def _is_left_out(self, path: Path) -> bool:
+        root = self.places.root
+        if not self.places.is_inside(path) or not undo.left_out(path, root=root):
+            return False
+        return not any(is_rebuildable(bytes(folder)) for folder in path.parents if root in folder.parents)
 
     def _leaves(self, path: Path, *, reading: bool = False) -> bool:
         """False for what is outside the project and yet no one's: a device, or the sandbox's own `/tmp`."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from deepcli.features.permissions.arguments import split
 from deepcli.features.permissions.git import git_call
+from deepcli.features.permissions.places import runs_later_by_name
 from deepcli.features.permissions.readers import READERS, essence, looks_at
 from deepcli.features.permissions.script import Part, Script, parse
 
@@ -100,7 +101,7 @@ def targets(part: Part) -> Targets:
     unnamed = [] if part.literal else [part.cwd]
     match part.program:
         case name if name in _DESTROYERS:
-            return Targets(paths, paths + unnamed)
+            return Targets([*map(_entry, paths)], paths + unnamed)
         case name if name in _CHANGERS:
             return Targets(paths)
         case "tee":
@@ -121,9 +122,39 @@ def targets(part: Part) -> Targets:
             return Targets(changed, changed)
         case "find" if "-delete" in part.argv:
             roots = looks_at(part)[1] or [part.cwd]
-            return Targets(roots, roots)
+            return Targets(roots, _found_by(part, roots))
+        case "git":
+            return Targets([], _discarded_by_git(part))
         case _:
             return Targets()
+
+
+def _entry(path: Path) -> Path:
+    """Removing a link changes the folder that it is in, and not what it leads to."""
+    return path.parent if path.is_symlink() and not runs_later_by_name(path.name) else path
+
+
+def _found_by(find: Part, roots: list[Path]) -> list[Path]:
+    """At least the files that a `find` selects."""
+    name = find.argv[find.argv.index("-name") + 1 :][:1] if "-name" in find.argv[: find.argv.index("-delete")] else ()
+    if not name or not re.fullmatch(r"[^/*]*(?:\*[^/*]*)?", name[0]) or {"-o", "-or", "!", "-not"} & {*find.argv}:
+        return roots
+    return [path for root in roots for path in (root.rglob(name[0]) if root.is_dir() else [root])]
+
+
+def _discarded_by_git(part: Part) -> list[Path]:
+    call = git_call(part.argv[1:])
+    given, folder = split(call.args), part.cwd / call.folder
+    named = [folder / name for name in given.operands]
+    match call.subcommand:
+        case "clean" if not given.has("-n --dry-run"):
+            return named or [folder]
+        case "reset" if given.has("--hard"):
+            return [folder]
+        case "rm" | "restore" | "checkout" if not given.has("--cached --staged"):
+            return named
+        case _:
+            return []
 
 
 def handles_files(part: Part) -> bool:

@@ -33,7 +33,9 @@ _PIECE = re.compile(
 _IN_QUOTES = re.compile(rf'\\[$`"\\\n]|{_VARIABLE}', re.ASCII)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
-_UNUSUAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_UNUSUAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|[^ \t]\\\n")
+_PUNCTUATION = re.compile(rb"(?:[\sa-z\d;&|!(){}<>-]|\\\n)*+")
+_UNREADABLE = "syntax that could not be read"
 _HARMLESS_VARIABLES = ("?", "PATH", "USER", "SHELL", "LANG", "VIRTUAL_ENV")
 _NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
@@ -81,12 +83,12 @@ class _Word:
 def parse(command: str, cwd: Path) -> Script:
     reader = _Reader(command.replace("\0", " ").encode(errors="replace"), cwd)
     tree = _parser().parse(reader.source).root_node
-    if tree.has_error or _UNUSUAL.search(command):
-        reader.give_up("syntax that could not be read")
     try:
         reader.visit(tree)
     except RecursionError:
         reader.give_up("too many levels")
+    if tree.has_error or _UNUSUAL.search(command) or not _PUNCTUATION.fullmatch(reader.unread):
+        reader.give_up(_UNREADABLE)
     return reader.script
 
 
@@ -101,6 +103,8 @@ def _parser() -> "Parser":
 class _Reader:
     def __init__(self, source: bytes, cwd: Path) -> None:
         self.source, self.cwd, self.script = source, cwd, Script()
+        self.unread = bytearray(source)
+        """The grammar passes over some things that mean something to bash, such as an escaped space."""
 
     def give_up(self, what: str) -> None:
         self.script.opaque = self.script.opaque or what
@@ -119,7 +123,9 @@ class _Reader:
                 self.visit_children(node)
                 self.cwd = before
             case "comment":
-                pass
+                if node.start_byte and self.source[node.start_byte - 1] not in b" \t\n":
+                    self.give_up(_UNREADABLE)
+                self.text(node)
             case kind if kind in _STRUCTURE:
                 self.visit_children(node)
             case kind:
@@ -141,7 +147,7 @@ class _Reader:
         for before, after in pairwise(node.children):
             gap = self.source[before.end_byte : after.start_byte]
             if not _BETWEEN_WORDS.fullmatch(gap) and (gap or not after.type.endswith("redirect")):
-                self.give_up("syntax that could not be read")  # Here the grammar and bash part ways.
+                self.give_up(_UNREADABLE)  # Here the grammar and bash part ways.
         for child in node.children:
             if child.type.endswith("redirect") or child.type == "subshell":
                 self.visit(child)
@@ -217,4 +223,5 @@ class _Reader:
         return names
 
     def text(self, node: "Node") -> str:
+        self.unread[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
