@@ -27,10 +27,9 @@ HOOK_EVENTS = (
 )
 
 
-class Kind(NamedTuple):
-    wanted: str
-    accepts: Callable[[Any], bool]
-    choices: Sequence[str] = ()
+class Kind:
+    def __init__(self, wanted: str, accepts: Callable[[Any], bool], choices: Sequence[str] = ()) -> None:
+        self.wanted, self.accepts, self.choices = wanted, accepts, choices
 
 
 class Key(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from deepcli.app.settings.schema import LISTS, SCHEMA, Entries, Key, Table
 
@@ -20,9 +20,9 @@ class Setting(NamedTuple):
 
     def masked(self) -> "Setting":
         """Without the values of an MCP server's variables and headers, which are often tokens."""
-        if not self.key.startswith("mcp.") or not isinstance(self.value, dict):
+        if not self.key.startswith("mcp."):
             return self
-        server = cast(dict[str, Any], self.value)
+        server = self.value
         hidden = {name: dict.fromkeys(server[name], "…") for name in ("env", "headers") if name in server}
         return self._replace(value=server | hidden)
 

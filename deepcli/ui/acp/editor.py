@@ -64,8 +64,9 @@ class Editor:
         options: Options = {"allow": ("Allow", "allow_once")}
         if approval.always:
             options["always"] = (spelled_out(f"Always allow {', '.join(approval.always)}"), "allow_always")
-        answer = await self._ask(call, options | {"refuse": ("Refuse", "reject_once")})
-        return Decision(allow=answer in options, always=answer == "always")
+        options["refuse"] = ("Refuse", "reject_once")
+        answer = await self._ask(call, options)
+        return Decision(allow=answer in ("allow", "always"), always=answer == "always")
 
     async def review_plan(self, plan: str) -> PlanDecision:
         options: Options = {"approve": ("Go ahead", "allow_once"), "refuse": ("Keep planning", "reject_once")}
