@@ -19,20 +19,17 @@ FILES = {
     subtotal = sum(prices)
     return subtotal - subtotal * discount_percent // 10
 ''',
-    "test_basket.py": """import unittest
+    "test_basket.py": """from basket import total
 
-from basket import total
-
-
-class BasketTest(unittest.TestCase):
-    def test_plain(self):
-        self.assertEqual(total([250, 750]), 1000)
-
-    def test_discount(self):
-        self.assertEqual(total([250, 750], discount_percent=20), 800)
+failures = 0
+for discount, wanted in [(0, 1000), (20, 800)]:
+    got = total([250, 750], discount)
+    failures += got != wanted
+    print(f"{discount}% off 1000 is {got}:", "passed" if got == wanted else f"FAILED, wanted {wanted}")
+raise SystemExit(failures)
 """,
 }
-TEST = f"{'python3' if shutil.which('python3') else shlex.quote(sys.executable)} -B -m unittest"
+TEST = f"{'python3' if shutil.which('python3') else shlex.quote(sys.executable)} -B test_basket.py"
 STEPS = {"Run the tests": "Running the tests", "Fix the bug": "Fixing the bug", "Test again": "Testing again"}
 FIXED = """Fixed: `total` divided the discount by 10, where a percentage needs **100**. Both tests pass now.
 
@@ -74,7 +71,7 @@ class Player:
         elif step < len(SCRIPT):
             reply = SCRIPT[step]
         else:
-            reply = Reply(FIXED if any(result.rstrip().endswith("OK") for result in request.tool_results) else STOPPED)
+            reply = Reply(FIXED if any(result.count("passed") == 2 and "FAILED" not in result for result in request.tool_results) else STOPPED)
         return Reply(reply.text, reply.calls, delta_chars=16, delta_pause=self._pause)
 
 
@@ -87,7 +84,8 @@ def scratch_project(pause: float) -> Generator[Config]:
         home.mkdir()
         for name, text in FILES.items():
             (root / name).write_text(text)
-        os.environ.update(XDG_DATA_HOME=f"{home}/data", XDG_CONFIG_HOME=f"{home}/config", no_proxy="127.0.0.1")
+        os.environ.update({f"XDG_{kind}_HOME": f"{home}/{kind.lower()}" for kind in ("DATA", "CONFIG", "CACHE")})
+        os.environ["no_proxy"] = "127.0.0.1"
         yield Config(
             root,
             root,

@@ -79,7 +79,8 @@ class ClaudeFiles:
                         yield Setting("hooks", hook | {"claude_names": True}, str(path), adds=True)
 
     def _server_file(self, path: Path) -> Iterator[Setting]:
-        servers = self._servers(self._optional(path), path)
+        # While a command runs, the sandbox holds the place of an absent file with an empty folder.
+        servers = self._servers({} if path.is_dir() else self._optional(path), path)
         return (server for server in servers if server.key.removeprefix("mcp.") not in self.switched_off)
 
     def _servers(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:

@@ -75,10 +75,9 @@ class Editor:
 
     async def choose(self, question: str, options: list[str], *, free_text: bool = False) -> str | None:
         offered: Options = {str(index): (plain(option), "allow_once") for index, option in enumerate(options)}
-        answer = await self._ask_aside(
-            plain(question).partition("\n")[0], fenced(question), offered | {"skip": ("Skip", "reject_once")}
-        )
-        return options[int(answer)] if answer and answer in offered else None
+        offered["skip"] = ("Skip", "reject_once")
+        answer = await self._ask_aside(plain(question).partition("\n")[0], fenced(question), offered)
+        return None if answer in (None, "skip") else options[int(answer)]
 
     async def _ask_aside(self, title: str, text: str, options: Options) -> str | None:
         """The protocol asks only about tool calls, so a question of another kind gets a call of its own."""

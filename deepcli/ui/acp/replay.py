@@ -1,6 +1,6 @@
 """A stored conversation, told to an editor again."""
 
-from pydantic_ai import ModelMessagesTypeAdapter, RetryPromptPart, TextPart, ToolCallPart, ToolReturnPart
+from pydantic_ai import ModelMessagesTypeAdapter, TextPart, ToolCallPart, ToolReturnPart
 
 from deepcli.effects import effect_of
 from deepcli.events import Result, TextDelta, ToolEnded, ToolStarted
@@ -26,8 +26,6 @@ def replay(conversation: Conversation, editor: Editor) -> None:
                 case ToolReturnPart():
                     ok = part.outcome == "success"
                     editor.show(ToolEnded(part.tool_call_id, part.tool_name, part.model_response_str(), ok))
-                case RetryPromptPart(tool_name=str(tool)):
-                    editor.show(ToolEnded(part.tool_call_id, tool, part.model_response(), ok=False))
                 case _:
                     pass
     editor.show(Result())  # closes the calls that a crash left open

@@ -140,7 +140,7 @@ class Translator:
         match event:
             case events.ToolOutput():
                 self._output[id] = (self._output.get(id, "") + event.text)[-MAX_OUTPUT:]
-                content = [verbatim(self._output[id])]
+                content: list[Any] = [verbatim(self._output[id])]
             case events.FileEdited():
                 content = self._edits[id] = [*self._edits.get(id, ()), *_diffs(self.cwd / event.path, event.diff)]
             case events.ToolEnded():
