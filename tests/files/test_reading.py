@@ -114,3 +114,9 @@ async def test_an_image_reaches_each_provider(project, model):
     Image.new("RGB", (2000, 10)).save(project.root / "a.png")
     ran = await project.turn([Reply(calls=[("read_file", {"path": "a.png"})])], model=model)
     assert ran.code == 0 and "iVBORw0KGgo" in ran.requests[1].prompt
+
+
+async def test_null_means_the_default(project, deps):
+    project.write("a.txt", "one")
+    assert await call(deps, "read_file", path="a.txt", offset=None, limit=None) == "1\tone"
+    assert await call(deps, "grep", pattern="one", path=None, glob=None) == "a.txt:1:one"

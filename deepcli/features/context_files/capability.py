@@ -78,7 +78,7 @@ class ContextFiles(AbstractCapability[DeepAgentDeps]):
 
     def get_state(self, ctx: Context) -> dict[str, str] | None:
         loaded = ctx.deps.own.find(_Loaded)
-        return loaded and {f"context for {folder}": text for folder, text in loaded.subfolders.items()}
+        return loaded and {f"subfolder_context_{n}": text for n, text in enumerate(loaded.subfolders.values())}
 
     async def after_tool_execute(
         self, ctx: Context, *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any], result: Any

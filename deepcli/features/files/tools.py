@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import BinaryContent, RunContext
 from pydantic_ai.exceptions import ToolFailed
 
@@ -24,6 +25,8 @@ from deepcli.text import did_you_mean, shorten
 
 Context = RunContext[DeepAgentDeps]
 Shown = str | list[str | BinaryContent]
+Null = SkipJsonSchema[None]
+"""Models send `null` for an argument that they mean to leave out."""
 T = TypeVar("T")
 
 _EVENT_CHARS = 100_000
@@ -34,14 +37,14 @@ class _WriteLock(asyncio.Lock):
     """Shared with subagents, so that no change is planned on a file that another is about to replace."""
 
 
-async def read_file(ctx: Context, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Shown:
+async def read_file(ctx: Context, path: str, offset: int | Null = 1, limit: int | Null = PAGE_LINES) -> Shown:
     """Read a file as numbered lines, from line `offset`."""
-    return await _read_and_note(ctx.deps, path, offset, limit, images=False)
+    return await _read_and_note(ctx.deps, path, offset or 1, limit or PAGE_LINES, images=False)
 
 
-async def read_file_or_image(ctx: Context, path: str, offset: int = 1, limit: int = PAGE_LINES) -> Shown:
+async def read_file_or_image(ctx: Context, path: str, offset: int | Null = 1, limit: int | Null = PAGE_LINES) -> Shown:
     """Read a file as numbered lines, from line `offset`, or view an image."""
-    return await _read_and_note(ctx.deps, path, offset, limit, images=True)
+    return await _read_and_note(ctx.deps, path, offset or 1, limit or PAGE_LINES, images=True)
 
 
 async def write_file(ctx: Context, path: str, content: str) -> str:
@@ -49,14 +52,14 @@ async def write_file(ctx: Context, path: str, content: str) -> str:
     return await _change(ctx, plan_write, path, content)
 
 
-async def edit_file(ctx: Context, path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
+async def edit_file(ctx: Context, path: str, old_text: str, new_text: str, replace_all: bool | Null = False) -> str:
     """Replace old_text, which must match one place. Omit line numbers."""
     return await _change(ctx, plan_edit, path, old_text, new_text, replace_all)
 
 
-async def ls(ctx: Context, path: str = ".") -> str:
+async def ls(ctx: Context, path: str | Null = ".") -> str:
     """List a folder."""
-    return await _search(ctx.deps, path, lambda search: search.ls(path))
+    return await _search(ctx.deps, path or ".", lambda search: search.ls(path or "."))
 
 
 async def glob(ctx: Context, pattern: str) -> str:
@@ -65,9 +68,9 @@ async def glob(ctx: Context, pattern: str) -> str:
     return await _search(ctx.deps, folder, lambda search: search.glob(folder, rest))
 
 
-async def grep(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> str:
+async def grep(ctx: Context, pattern: str, path: str | Null = ".", glob: str | Null = "") -> str:
     """Search lines by regex; (?i) ignores case."""
-    return await _search(ctx.deps, path, lambda search: search.grep(pattern, path, glob))
+    return await _search(ctx.deps, path or ".", lambda search: search.grep(pattern, path or ".", glob or ""))
 
 
 def preview(deps: DeepAgentDeps, tool: str, args: Mapping[str, Any]) -> str | None:
@@ -89,7 +92,7 @@ def attach(deps: DeepAgentDeps, path: str) -> str | BinaryContent:
 
 
 async def _read_and_note(deps: DeepAgentDeps, path: str, offset: int, limit: int, images: bool) -> Shown:
-    if offset < 0 or limit < 1:
+    if offset < 1 or limit < 1:
         raise ToolFailed("offset is a line number, from 1, and limit is a count of lines, at least 1.")
     shown, target, version = await _perform(
         deps.backend, path, lambda: _read(deps.backend, path, offset, limit, images)
