@@ -14,6 +14,7 @@ import anyio
 from pydantic_ai import AgentRunResult, RunContext, ToolCallPart, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
 
+from deepcli.backends import LocalBackend
 from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.effects import Effect, clearance, effect_of
 from deepcli.errors import UsageError
@@ -56,7 +57,9 @@ class Checkpoints(AbstractCapability[DeepAgentDeps]):
         if not ctx.deps.agent or not ctx.deps.shared.find(Checkpoints):
             ctx.deps.shared.put(self)
         if ctx.deps.conversation is None:
-            ctx.deps.conversation = Log().start(self.root or ctx.deps.backend.root)
+            ctx.deps.conversation = Log().start(ctx.deps.backend.root)
+        if self.root and not ctx.deps.agent:
+            ctx.deps.conversation.project = str(self.root)  # resumed in another folder, it now belongs to this one
         return self
 
     async def after_run(self, ctx: RunContext[DeepAgentDeps], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
@@ -78,7 +81,8 @@ class Checkpoints(AbstractCapability[DeepAgentDeps]):
             return await handler(args)
 
     def journal(self, deps: DeepAgentDeps) -> Journal:
-        return (self.store or deps.shared.get(InMemoryCheckpointStore)).journal(self.root or deps.backend)
+        store = self.store or deps.shared.get(InMemoryCheckpointStore)
+        return store.journal(self.root if self.root and isinstance(deps.backend, LocalBackend) else deps.backend)
 
     def close(self) -> None:
         if self.store:

@@ -54,7 +54,7 @@ def warnings(rewind: Rewind) -> Iterator[str]:
         then, now = (_commit(head) for head in rewind.git_moved)
         yield f"git's HEAD has moved from {then} to {now}. It stays there: only files are restored."
     if rewind.expired:
-        yield f"The changes of {counted(rewind.expired, 'call')} have been pruned from the store, and stay."
+        yield f"The changes of {counted(rewind.expired, 'call')} are no longer stored, and stay."
     if plan.occupied:
         yield f"Folders that stay, since they hold other files: {listed(plan.occupied)}"
     if late := rewind.late - {move.path for move in plan.moves}:
@@ -89,7 +89,7 @@ def check(rewind: Rewind) -> None:
         )
     if rewind.expired:
         raise DeepError(
-            f"Nothing was done: the changes of {counted(rewind.expired, 'call')} have been pruned from the store. "
+            f"Nothing was done: the changes of {counted(rewind.expired, 'call')} are no longer stored here. "
             "--force restores the rest, and --conversation-only leaves the files alone."
         )
 
