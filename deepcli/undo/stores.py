@@ -89,7 +89,9 @@ def left_out(path: Path | str, root: Path | None = None) -> bool:
         return False
     if root is None:
         return holds_large_file(path)
-    return is_too_broad(root) or holds_large_file(path) or any(file.is_relative_to(path) for file in _unsaved(root))
+    if is_too_broad(root) or path.is_relative_to(root / ".git") or holds_large_file(path):
+        return True
+    return any(file.is_relative_to(path) for file in _unsaved(root))
 
 
 def _unsaved(root: Path) -> list[Path]:

@@ -80,6 +80,8 @@ class DiskTree(Tree):
         if stat.S_IFMT(found.st_mode) not in _KINDS:
             return None
         if stat.S_ISDIR(found.st_mode):
+            if found.st_mode & stat.S_ISVTX and path.startswith(".") and "/" not in path and _is_empty(full):
+                return None  # the sandbox's stand-in for a protected path that does not exist
             opaque = self._is_opaque(full)
             return Look(found.st_mode, stamp=_folder_stamp(found, opaque), opaque=opaque)
         # File times advance in ticks, so a second write in the tick of the first would leave the stamp as it is.
@@ -180,6 +182,13 @@ class BackendTree(Tree):
 
     def changed_at(self, path: str) -> float:
         return 0
+
+
+def _is_empty(folder: bytes) -> bool:
+    try:
+        return not os.listdir(folder)
+    except OSError:
+        return True
 
 
 def _file_stamp(found: os.stat_result) -> int:

@@ -190,7 +190,7 @@ async def test_the_preview_names_a_moved_head_and_what_cannot_be_undone(project,
     for answer, code in ((b"n\n", 1), (b"y\n", 0)):
         ours, theirs = pty.openpty()
         os.write(ours, answer)
-        done = subprocess.run([DEEP, "rewind"], stdin=theirs, capture_output=True, text=True)
+        done = await asyncio.to_thread(subprocess.run, [DEEP, "rewind"], stdin=theirs, capture_output=True, text=True)
         os.close(ours), os.close(theirs)
         assert (done.returncode, project.has("a")) == (code, bool(code)) and second in done.stderr
     assert project.git("rev-parse", "HEAD").startswith(second) and (home / "outside").exists()
