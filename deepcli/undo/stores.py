@@ -12,7 +12,7 @@ from deepcli.errors import DeepError
 from deepcli.paths import data_dir
 from deepcli.undo import pruning
 from deepcli.undo.journal import Journal
-from deepcli.undo.limits import holds_large_file, is_too_broad
+from deepcli.undo.limits import holds_large_file, is_rebuildable, is_too_broad
 from deepcli.undo.trees import BackendTree, DiskTree
 
 
@@ -89,6 +89,8 @@ def left_out(path: Path | str, root: Path | None = None) -> bool:
         return False
     if root is None:
         return holds_large_file(path)
+    if any(is_rebuildable(os.fsencode(folder)) for folder in (path, *path.parents) if root in folder.parents):
+        return False
     if is_too_broad(root) or path.is_relative_to(root / ".git") or holds_large_file(path):
         return True
     return any(file.is_relative_to(path) for file in _unsaved(root))

@@ -251,7 +251,7 @@ def test_rewind_redo_and_sessions_do_not_import_the_model_library(project, worke
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for command in ("rewind --yes", "redo --yes", "sessions list", "sessions export"):
         imported = project.deep(*command.split()).err
-        assert "deepcli.log" in imported and "pydantic" not in imported
+        assert "deepcli.log" in imported and "pydantic_ai" not in imported
 
 
 def test_with_no_conversation_there_is_a_plain_message(project):

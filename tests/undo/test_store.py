@@ -87,7 +87,7 @@ def test_left_out_names_what_a_deletion_would_lose(project, workers, user, home,
     workers().turn().sh("true")
     lost = {
         name
-        for name in ("data", "data/big", "fine", "node_modules", "m", "n", "absent", ".")
+        for name in ("data", "data/big", "fine", "node_modules", "node_modules/big", "m", "n", "absent", ".")
         if left_out(project.root / name, project.root)
     }
     assert lost == {"data", "data/big", "n", "."}
