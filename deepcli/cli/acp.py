@@ -19,7 +19,7 @@ app = typer.Typer()
 @with_flags
 def acp(
     flags: Flags,
-    set_up: Annotated[bool, typer.Option("--set-up", description="Only ask the first run's questions.")] = False,
+    set_up: Annotated[bool, typer.Option("--set-up", help="Only ask the first run's questions.")] = False,
 ) -> None:
     """Serve an editor over the Agent Client Protocol, on standard input and output."""
     if flags.resume or flags.continue_ or flags.file:

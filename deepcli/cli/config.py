@@ -13,14 +13,14 @@ from deepcli.app.settings.sources import defaults, find_root
 from deepcli.text import spelled_out
 from deepcli.ui.dialog import say, warn
 
-app = typer.Typer(description="Show and change settings.", no_args_is_help=True)
+app = typer.Typer(help="Show and change settings.", no_args_is_help=True)
 
-KeyName = Annotated[str, typer.Argument(metavar="KEY", description="Dotted, such as model or permissions.deny.")]
-InProject = Annotated[bool, typer.Option("--project", description="Write the project's .deep/config.toml, not your own file.")]
+KeyName = Annotated[str, typer.Argument(metavar="KEY", help="Dotted, such as model or permissions.deny.")]
+InProject = Annotated[bool, typer.Option("--project", help="Write the project's .deep/config.toml, not your own file.")]
 
 
 @app.command()
-def show(as_json: Annotated[bool, typer.Option("--json", description="Print an array of objects.")] = False) -> None:
+def show(as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False) -> None:
     """Show each setting in effect here, and where it comes from."""
     settings = [setting.masked() for setting in in_effect([*defaults(), *_load().settings])]
     if as_json:
@@ -44,7 +44,7 @@ def get(key: KeyName) -> None:
 @app.command("set", context_settings={"ignore_unknown_options": True})
 def set_(
     key: KeyName,
-    value: Annotated[str, typer.Argument(description='A list or a table is written as in TOML: ["a", "b"].')],
+    value: Annotated[str, typer.Argument(help='A list or a table is written as in TOML: ["a", "b"].')],
     project: InProject = False,
 ) -> None:
     """Set a value. Comments in the file stay."""

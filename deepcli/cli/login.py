@@ -17,9 +17,9 @@ app = typer.Typer()
 
 @app.command()
 def login(
-    provider: Annotated[str | None, typer.Argument(description=f"{', '.join(SERVICES)}, or one of your own.")] = None,
-    device: Annotated[bool, typer.Option("--device", description="Sign in with a code, where there is no browser.")] = False,
-    forget: Annotated[bool, typer.Option("--forget", description="Delete the stored key or sign-in.")] = False,
+    provider: Annotated[str | None, typer.Argument(help=f"{', '.join(SERVICES)}, or one of your own.")] = None,
+    device: Annotated[bool, typer.Option("--device", help="Sign in with a code, where there is no browser.")] = False,
+    forget: Annotated[bool, typer.Option("--forget", help="Delete the stored key or sign-in.")] = False,
 ) -> None:
     """Store an API key, typed or piped in, or sign in with a subscription."""
     if not provider and not has_terminal():

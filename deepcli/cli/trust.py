@@ -15,9 +15,9 @@ app = typer.Typer()
 
 @app.command()
 def trust(
-    folder: Annotated[Path, typer.Argument(description="The project, or a folder in it.")] = Path(),
-    yes: Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")] = False,
-    revoke: Annotated[bool, typer.Option("--revoke", description="Stop trusting it.")] = False,
+    folder: Annotated[Path, typer.Argument(help="The project, or a folder in it.")] = Path(),
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting it.")] = False,
 ) -> None:
     """Show what this folder's settings would run, and trust it."""
     project = load(folder, {}).trust
