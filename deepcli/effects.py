@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from pydantic_ai import ToolDefinition
 
 Kind = Literal[
     "none",  # touches only the conversation, or leaves the checks to the calls that it makes
@@ -31,8 +34,13 @@ def declares(kind: Kind, subject: str = "", *, label: str = "") -> dict[str, Any
     return {"effect": kind, "subject": subject, "label": label or subject}
 
 
-def effect_of(metadata: Mapping[str, Any] | None, args: Mapping[str, Any]) -> Effect:
-    declared = metadata or {}
+def effect_of(tool: "ToolDefinition | Mapping[str, Any] | None", args: Mapping[str, Any]) -> Effect:
+    if getattr(tool, "tool_kind", None) in (
+        "capability-load",
+        "tool-search",
+    ):  # pydantic-ai's own, which only list tools
+        tool = declares("none")
+    declared = getattr(tool, "metadata", tool) or {}
     first_text = next((value for value in args.values() if isinstance(value, str)), "")
     label = args.get(declared["label"]) if declared.get("label") else first_text
     return Effect(declared.get("effect", "unknown"), str(args.get(declared.get("subject", "")) or ""), str(label or ""))

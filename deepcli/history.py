@@ -1,6 +1,7 @@
 """A conversation's messages, as they stand in its log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse, ToolReturnPart
@@ -11,6 +12,7 @@ UNKNOWN = (
     "The run was interrupted before this call returned, so its outcome is unknown: "
     "it may have run in full, in part or not at all. Check before you repeat it."
 )
+_AS_BEFORE = "\0"
 
 
 class Transcript:
@@ -39,6 +41,11 @@ class Transcript:
                 early.clear()
         start = ModelMessagesTypeAdapter.validate_json(base)
         self._stored = start[: len(start) - dropped_from_base] + _decode(encoded)
+        instructions = None
+        for request in _requests(self._stored):
+            instructions = request.instructions = (
+                instructions if request.instructions == _AS_BEFORE else request.instructions
+            )
         self._early: list[Any] = [part for message in _decode(early) for part in message.parts]
 
     @property
@@ -56,13 +63,14 @@ class Transcript:
             pairs = enumerate(zip(messages, self._stored, strict=False))
             kept = next((n for n, (new, old) in pairs if new != old), len(messages))
             if kept <= len(self._stored) // 2:
-                self.conversation.append("history", ModelMessagesTypeAdapter.dump_json(list(messages)))
+                self.conversation.append("history", ModelMessagesTypeAdapter.dump_json(_abridged(messages)))
                 self._stored, self._early = list(messages), []
                 return
             self.conversation.append("retract", len(self._stored) - kept)
             del self._stored[kept:]
-        for message in messages[kept:]:
-            self.conversation.append("message", _encode(message))
+        added = messages[kept:]
+        for message, short in zip(added, _abridged(added, after=self._stored), strict=True):
+            self.conversation.append("message", _encode(short))
             self._stored.append(message)
             self._early.clear()
 
@@ -87,6 +95,22 @@ def close_calls(messages: Sequence[ModelMessage], results: Sequence[ToolReturnPa
             return [*messages, ModelRequest(answers)] if answers else list(messages)
         answered.update(part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart))
     return list(messages)
+
+
+def _requests(messages: Iterable[ModelMessage]) -> Iterator[ModelRequest]:
+    return (message for message in messages if isinstance(message, ModelRequest))
+
+
+def _abridged(messages: Sequence[ModelMessage], after: Sequence[ModelMessage] = ()) -> list[ModelMessage]:
+    """Every request holds the whole instructions. The log holds them only where they change."""
+    last = next(_requests(reversed(after)), None)
+    short: list[ModelMessage] = []
+    for message in messages:
+        repeats = False
+        if isinstance(message, ModelRequest):
+            repeats, last = bool(last and last.instructions and last.instructions == message.instructions), message
+        short.append(replace(message, instructions=_AS_BEFORE) if repeats else message)
+    return short
 
 
 def _encode(message: ModelMessage) -> bytes:

@@ -25,6 +25,11 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
 
 
+def encodable(text: str) -> str:
+    """`text` with the halves of split characters joined or replaced. One lone half would fail every later request."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def shorten(text: str, limit: int, head_share: float = 0.7) -> str:
     """At most `limit` characters of `text`, from its start and its end, around a note of how many are missing."""
     if len(text) <= limit:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import stat
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from deepcli.cli.flags import Flags, with_flags
 from deepcli.errors import DeepError, UsageError
@@ -21,7 +23,19 @@ _PIPE_PATIENCE = 1.0
 """Seconds that a pipe may stay silent before a run that has a prompt starts without it."""
 
 
-@app.command()
+class _Run(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A script that asked for JSON gets it for a wrong flag too."""
+        wants_json = re.search(r"--output-format[ =](stream-)?json", " ".join(args))
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if not wants_json:
+                raise
+            raise typer.Exit(Printer("json").fail(UsageError(error.format_message()))) from None
+
+
+@app.command(cls=_Run)
 @with_flags
 def run(
     flags: Flags,

@@ -14,6 +14,8 @@ from pydantic_ai import (
     ModelResponse,
     ModelSettings,
     RunContext,
+    TextPart,
+    ThinkingPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -30,7 +32,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice, Retrying
-from deepcli.text import shorten
+from deepcli.text import encodable, shorten
 
 Context = RunContext[DeepAgentDeps]
 LONGEST_WAIT = 300
@@ -96,6 +98,9 @@ class Faults(AbstractCapability[DeepAgentDeps]):
             error = errors.ModelEmptyResponseError(request_context.model.model_name, "The reply was empty")
             return await self.on_model_request_error(ctx, request_context=request_context, error=error)
         self._failures = 0
+        for part in response.parts:
+            if isinstance(part, TextPart | ThinkingPart):
+                part.content = encodable(part.content)
         return response
 
     async def on_node_run_error(

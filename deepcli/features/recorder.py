@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import AgentRunResult, RunContext, ToolCallPart, ToolDefinition, ToolFailed, ToolReturn, ToolReturnPart
+from pydantic_ai import (
+    AgentRunResult,
+    ModelMessage,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolFailed,
+    ToolReturn,
+    ToolReturnPart,
+)
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
 from pydantic_ai.models import ModelRequestContext
 
@@ -22,6 +31,13 @@ def transcript_of(deps: DeepAgentDeps) -> Transcript | None:
 
 
 @dataclass
+class _History:
+    """The run's own list of messages, which the context that `wrap_run` gets is too early to hold."""
+
+    messages: list[ModelMessage]
+
+
+@dataclass
 class Recorder(AbstractCapability[DeepAgentDeps]):
     async def wrap_run(self, ctx: Context, *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         if not (transcript := transcript_of(ctx.deps)):
@@ -32,14 +48,16 @@ class Recorder(AbstractCapability[DeepAgentDeps]):
             conversation = transcript.conversation
             conversation.title = conversation.title or " ".join(shorten(prompt, 1000).split())[:80]
             conversation.append("turn", {"prompt": prompt})
+        ctx.deps.own.put(history := _History([]))
         try:
             return await handler()
         finally:
-            if ctx.messages:
-                transcript.sync(ctx.messages)
+            if history.messages:
+                transcript.sync(history.messages)
 
     async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
         if transcript := transcript_of(ctx.deps):
+            ctx.deps.own.get(_History).messages = ctx.messages
             transcript.sync(ctx.messages)
         return request_context
 

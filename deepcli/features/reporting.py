@@ -29,6 +29,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.effects import effect_of
 from deepcli.errors import DeepError
 from deepcli.events import ReplyEnded, TextDelta, ThinkingDelta, ToolEnded, ToolStarted
+from deepcli.text import encodable
 
 Context = RunContext[DeepAgentDeps]
 _CONTROL_FLOW = (DeepError, UsageLimitExceeded, ApprovalRequired, CallDeferred, SkipToolExecution)
@@ -55,20 +56,22 @@ class Reporting(AbstractCapability[DeepAgentDeps]):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        label = effect_of(tool_def.metadata, args).label
+        label = effect_of(tool_def, args).label
         ctx.deps.emit(ToolStarted(call.tool_call_id, call.tool_name, label, call.args_as_dict()))
         shown, ok = "Interrupted", False
         try:
             result = await handler(args)
             shown, ok = _text_of(result), True
-            return result
+            return encodable(result) if isinstance(result, str) else result
         except ToolFailedError as failure:
             raise ToolFailed(shown := _text_of(failure.tool_failed.content)) from failure
-        except (ToolFailed, ToolRetryError, ModelRetry, *_CONTROL_FLOW) as error:
+        except ToolFailed as failure:
+            raise ToolFailed(shown := encodable(failure.message)) from failure
+        except (ToolRetryError, ModelRetry, *_CONTROL_FLOW) as error:
             shown = str(error)
             raise
         except Exception as error:
-            raise ToolFailed(shown := f"{type(error).__name__}: {error}") from error
+            raise ToolFailed(shown := encodable(f"{type(error).__name__}: {error}")) from error
         finally:
             ctx.deps.emit(ToolEnded(call.tool_call_id, call.tool_name, shown, ok))
 

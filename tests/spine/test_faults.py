@@ -15,7 +15,7 @@ FAULTS = {
     "server error": Reply(status=500),
     "overloaded": Reply(status=529),
     "cut stream": CUT,
-    "cut call": Reply(calls=[("write_file", {"path": "a.txt", "content": "x" * 500})], delta_chars=5, cut_after=6),
+    "cut call": Reply(calls=[("write_file", {"path": "a.txt", "content": "x" * 500})], cut_after=3),
     "cut at once": Reply("x", cut_after=0),
     "empty reply": Reply(""),
 }
