@@ -44,7 +44,7 @@ class Permissions(AbstractCapability[DeepAgentDeps]):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        check = _Check(self, ctx, call, args, effect_of(tool_def.metadata, args))
+        check = _Check(self, ctx, call, args, effect_of(tool_def, args))
         token = clearance.set(await check.clear())
         try:
             return await handler(args)

@@ -14,7 +14,7 @@ from deepcli.events import Mode
 from deepcli.features.permissions import git, programs
 from deepcli.features.permissions.places import real, within
 from deepcli.features.permissions.readers import essence, looks_at, only_reads, searches_folders
-from deepcli.features.permissions.rules import Rule, path_rule
+from deepcli.features.permissions.rules import Rule, parse_rule, path_rule
 from deepcli.features.permissions.script import Part, parse
 from deepcli.features.permissions.verdict import PLAN_MODE, Verdict, strictest
 from deepcli.undo.limits import is_rebuildable
@@ -138,8 +138,9 @@ class CommandJudge:
             return
         for named in paths:
             is_unlinked = part and part.program in ("rm", "mv") and named.is_symlink()
-            if not is_unlinked and self._is_left_out(path := real(named)) and (part or not self.files.allowed("", path)):
-                rule = f"execute({shlex.join(part.words)})" if part else path_rule("write_file", path, self.places.root)
+            path = real(named)
+            rule = f"execute({shlex.join(part.words)})" if part else path_rule("write_file", path, self.places.root)
+            if not is_unlinked and self._is_left_out(path) and ("allow", parse_rule(rule)) not in self.rules:
                 reason = f"It may delete or overwrite what undo cannot bring back, in {self.places.shown(path)}."
                 yield Verdict("ask", reason, always=(rule,))
                 return

@@ -32,6 +32,8 @@ _PIECE = re.compile(
 )
 _IN_QUOTES = re.compile(rf'\\[$`"\\\n]|{_VARIABLE}', re.ASCII)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_ODD_PATTERN = re.compile(r"\[[*?[{~^]|^~[-+\d]|\{(?!\}$|\w+\}[^}]*$|[\w./*-]+(?:,[\w./*-]+)+\})")
+"""Globs and braces that `expand` would not read as bash does."""
 _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
 _UNUSUAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|[^ \t]\\\n")
 _PUNCTUATION = re.compile(rb"(?:[\sa-z\d;&|!(){}<>-]|\\\n)*+")
@@ -133,8 +135,11 @@ class _Reader:
                 self.search(node)
 
     def visit_children(self, node: "Node") -> None:
-        for child in node.named_children:
-            self.visit(child)
+        for child in node.children:
+            if child.is_named:
+                self.visit(child)
+            elif child.type in ("{", "!") and not self.source[child.end_byte : child.end_byte + 1].isspace():
+                self.give_up(_UNREADABLE)  # To bash, that is the start of a word.
 
     def search(self, node: "Node") -> None:
         """Make out the commands and redirections in something that is not understood."""
@@ -190,6 +195,7 @@ class _Reader:
             text = piece[kind]
             if kind in ("quoted", "variable"):
                 text = _IN_QUOTES.sub(lambda found: self.value(found[0], word), text)
+            word.literal &= kind != "bare" or not _ODD_PATTERN.search(text)
             word.text += text
             word.pattern += text if kind == "bare" else re.sub(r"[*?[{~]", r"[\g<0>]", text)
         return word
@@ -212,8 +218,6 @@ class _Reader:
                 start, end = pattern[: braces.start()], pattern[braces.end() :]
                 patterns += [start + choice + end for choice in reversed(braces[1].split(","))]
                 continue
-            if re.search(r"(?<!\[)\{.*\.\..*\}|^~[-+\d]", pattern):
-                word.literal = False
             pattern = os.path.expanduser(pattern)
             unquoted = re.sub(r"\[([*?[{~])\]", r"\1", pattern)
             is_glob = re.search(r"[*?[]", re.sub(r"\[[*?[{~]\]", "", pattern))

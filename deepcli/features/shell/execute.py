@@ -114,4 +114,4 @@ class Commands(AbstractCapability[DeepAgentDeps]):
         table = ctx.deps.shared.find(JobTable)
         jobs = table.jobs.items() if table else ()
         own = ((number, job) for number, job in jobs if job.agent == ctx.deps.agent)
-        return {f"job {number}": job.status for number, job in own if job.task.done() and not job.task.cancelled()}
+        return {f"job_{number}": job.status for number, job in own if job.task.done() and not job.task.cancelled()}
