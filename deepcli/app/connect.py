@@ -24,12 +24,8 @@ def connect(name: str, config: Config) -> Model:
         hint = f"{prefix}:{SERVICES[prefix].default_model}" if prefix in SERVICES else f"openai:{prefix}"
         raise UsageError(f"A model is written provider:name, such as {hint}, and {name!r} is not.")
     try:
-        if prefix in config.providers and prefix != "ollama":
-            return _compatible(prefix, model, config)
-        if prefix == "local":
-            from deepcli.app.llama import LocalModel
-
-            return LocalModel(model, config.cwd, config.context_window or LOCAL_WINDOW)
+        if prefix in (*config.providers, "ollama", "local"):
+            return _self_hosted(prefix, model, config)
         return infer_model(name, lambda prefix: _provider(prefix, config))
     except ImportError as error:
         extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
@@ -51,8 +47,6 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
     except ValueError:
         hint = did_you_mean(prefix, [*config.providers, *SERVICES, "openai-chat", "ollama", "local"])
         raise UsageError(f"Unknown provider {prefix}.{hint} Add your own under [providers.{prefix}].") from None
-    if prefix == "ollama":
-        return provider_class(base_url=base_url_of(prefix, config), api_key=key_for(prefix, config))
     if prefix == SUBSCRIPTION:
         from deepcli.app.subscription import subscription_provider
 
@@ -66,15 +60,26 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
     return infer_provider(prefix)
 
 
-def _compatible(prefix: str, model: str, config: Config) -> Model:
+def _self_hosted(prefix: str, model: str, config: Config) -> Model:
+    from pydantic_ai.models.ollama import OllamaModel
     from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    server = config.providers[prefix]
-    key = key_for(prefix, config)
-    if server.api_key_env and not key:
+    from deepcli.app.llama import LocalModel
+
+    # Many open models' chat templates refuse any system message but a single first one.
+    profile = OpenAIModelProfile(openai_chat_supports_multiple_system_messages=False)
+    if not (address := base_url_of(prefix, config)):
+        return LocalModel(model, config.cwd, config.context_window or LOCAL_WINDOW, profile)
+    key, server = key_for(prefix, config), config.providers.get(prefix)
+    if server and server.api_key_env and not key:
         raise _missing_key(prefix, server.api_key_env)
-    return OpenAIChatModel(model, provider=OpenAICompatibleProvider(prefix, base_url=server.base_url, api_key=key))
+    if prefix == "ollama":
+        return OllamaModel(model, provider=OllamaProvider(address, key), profile=profile)
+    provider = OpenAICompatibleProvider(prefix, base_url=address, api_key=key)
+    return OpenAIChatModel(model, provider=provider, profile=profile)
 
 
 def _missing_key(prefix: str, variable: str) -> UsageError:

@@ -71,7 +71,11 @@ class Player:
         elif step < len(SCRIPT):
             reply = SCRIPT[step]
         else:
-            reply = Reply(FIXED if any(result.count("passed") == 2 and "FAILED" not in result for result in request.tool_results) else STOPPED)
+            reply = Reply(
+                FIXED
+                if any(result.count("passed") == 2 and "FAILED" not in result for result in request.tool_results)
+                else STOPPED
+            )
         return Reply(reply.text, reply.calls, delta_chars=16, delta_pause=self._pause)
 
 

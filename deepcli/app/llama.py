@@ -18,6 +18,7 @@ import httpx2
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
 from deepcli.errors import DeepError, UsageError
@@ -107,7 +108,7 @@ _running = WeakValueDictionary[tuple[int | str, ...], LlamaServer]()
 class LocalModel(OpenAIChatModel):
     """Models of one file share one server, so a subagent does not load it again."""
 
-    def __init__(self, name: str, cwd: Path, window: int) -> None:
+    def __init__(self, name: str, cwd: Path, window: int, profile: ModelProfile) -> None:
         command = server_command(name, cwd)
         key = (window, *command)
         self._server = _running[key] = _running.get(key) or LlamaServer(command, window)
@@ -115,7 +116,7 @@ class LocalModel(OpenAIChatModel):
         provider = OpenAICompatibleProvider(
             "local", base_url=f"{self._server.url}/v1", api_key=self._server.key, http_client=client
         )
-        super().__init__(name, provider=provider)
+        super().__init__(name, provider=provider, profile=profile)
 
     async def request(self, *args: Any, **kwargs: Any) -> ModelResponse:
         await self._server.ready()

@@ -96,6 +96,19 @@ async def test_a_provider_of_ones_own_gets_its_key_and_no_other(project, monkeyp
     assert is_local("free:a", config) and not is_local("lab:a", config) and "LAB_KEY" in key_variables(config)
 
 
+@pytest.mark.parametrize("provider", ["ollama", "lab"])
+async def test_a_self_hosted_model_gets_one_system_message(project, provider):
+    project.write("AGENTS.md", "A rule.")
+    with project.serving() as server:
+        project.write(USER, f'providers.{provider}.base_url = "{server.url}/v1"')
+        async with project.session(model=f"{provider}:qwen3") as (session, _):
+            await session.send("One.")
+            session.set_mode("plan")
+            assert (await session.send("Two.")).cost_microcents == 0
+    roles = [message["role"] for message in server.requests[-1].history]
+    assert roles[0] == "system" and "system" not in roles[1:]
+
+
 def test_without_a_keyring_a_key_goes_in_a_private_file(project, monkeypatch):
     said = project.deep("login", "openai", input="sk-stored\n")
     assert "sk-stored" not in said.out and keys.KEYS.path.stat().st_mode & 0o777 == 0o600
