@@ -136,8 +136,6 @@ class Transcript:
                 self.status.context = event.tokens / event.window
             case events.Compacted(agent=""):
                 self.note(f"Context {event.method}: {event.tokens_before:,} → {event.tokens_after:,} tokens")
-            case events.Checked():
-                self.note(f"Check {'passed' if event.exit_code == 0 else 'failed'}: {event.command}")
             case events.Notice():
                 self.note(event.text, event.level)
             case events.Result(agent=""):

@@ -73,6 +73,8 @@ def draw_ending(result: Result, width: int) -> list[Line]:
     if result.files_changed:
         files = counted(len(result.files_changed), "file")
         line += [_DOT, (DIM, f"{files} changed "), *line_counts(result.lines_added, result.lines_removed)]
+    if (check := result.last_check) and check.exit_code is not None:
+        line += [_DOT, (BAD, "check failed") if check.exit_code else (DIM, "check passed")]
     seconds = result.duration_ms / 1000
     line += [_DOT, (DIM, dollars(result.cost_microcents)), _DOT]
     line.append((DIM, f"{seconds:.1f}s" if seconds < 10 else duration(seconds)))
