@@ -15,6 +15,7 @@ from deepcli.undo.preview import one_line
 
 Format = Literal["markdown", "json", "html"]
 JSON_FORMAT = 1
+_FIRST_TEXT = re.compile(r'^\{\s*"\w+":\s*"((?:[^"\\]|\\.)*)')
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".html": "html", ".htm": "html"}
 
 
@@ -141,7 +142,10 @@ def _said(part: dict[str, Any], results: dict[Any, Any], result_limit: int | Non
         case "tool-call":
             args = part["args"] if isinstance(part["args"], str) else json.dumps(part["args"], ensure_ascii=False)
             if result_limit == 0:
-                yield "Agent", code(f"{part['tool_name']} {one_line(args)}")
+                yield (
+                    "Agent",
+                    code(f"{part['tool_name']} {one_line(main[1] if (main := _FIRST_TEXT.search(args)) else '')}"),
+                )
                 return
             result = (
                 _text(results[part["tool_call_id"]]["content"]) if part["tool_call_id"] in results else "(no result)"

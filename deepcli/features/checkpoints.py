@@ -76,7 +76,7 @@ class Checkpoints(AbstractCapability[DeepAgentDeps]):
         args: ValidatedToolArgs,
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        effect = effect_of(tool_def.metadata, args)
+        effect = effect_of(tool_def, args)
         async with recorded(ctx.deps, call.tool_name, effect, call.tool_call_id, args.get("background") is True):
             return await handler(args)
 
@@ -149,16 +149,16 @@ def _path_within(journal: Journal, deps: DeepAgentDeps, subject: str) -> str | N
 def _lasting(effect: Effect, journal: Journal, path: str | None, background: bool) -> str | None:
     """Why a rewind cannot take all of this call back, if it cannot."""
     if effect.kind == "write":
-        return None if path else "outside the project"
+        return None if path else "a write outside the project"
     if effect.kind != "command":
-        return "an MCP call" if effect.kind == "external" else "whatever it did beyond the project's files"
+        return "an MCP call" if effect.kind == "external" else "anything but changes to the project's files"
     if _PUBLISHES.search(effect.subject):
         return "a push"
     if not journal.sees_commands:
-        return "commands are recorded only in a local folder other than the home folder"
+        return "a command in the home folder or on a remote backend"
     if background:
-        return "what it did in the background"
-    return "whatever it did outside the project" if clearance.get().confinement == "none" else None
+        return "what ran on in the background"
+    return "anything done outside the project" if clearance.get().confinement == "none" else None
 
 
 def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:

@@ -10,7 +10,7 @@ from deepcli.undo.nodes import Change
 from deepcli.undo.points import Point
 from deepcli.undo.rewind import Rewind
 
-INFERRED = "* Seen by comparing the tree around a command, so it may be your own editor's work."
+INFERRED = "* Changed while a command ran, so it may be the work of your own editor."
 
 
 def preview(rewind: Rewind, max_files: int | None = None) -> str:
@@ -65,7 +65,7 @@ def warnings(rewind: Rewind) -> Iterator[str]:
     if unwatched := {f"{path.rpartition('/')[2]}/" for path in rewind.unwatched - plan.left_out}:
         yield f"Dependency and cache folders are left out: {listed(unwatched)}"
     for call in rewind.lasting:
-        yield f"Cannot be undone: {one_line(call, 300)}"
+        yield f"Cannot be undone: {call}"
 
 
 def outcome(rewind: Rewind) -> str:

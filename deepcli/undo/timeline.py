@@ -16,7 +16,7 @@ from deepcli.undo.journal import Journal
 from deepcli.undo.nodes import Change, lineage, net
 from deepcli.undo.planner import Plan, plan_undo
 from deepcli.undo.points import KINDS, Frequency, Point, calls_since, go_back, label_of, points_of, tell_model
-from deepcli.undo.preview import check, listed
+from deepcli.undo.preview import check, listed, one_line
 from deepcli.undo.pruning import prune
 from deepcli.undo.rewind import Choices, Rewind
 from deepcli.undo.stores import CheckpointStore
@@ -155,7 +155,9 @@ class Timeline:
             on_path = {call.id for call in self.conversation.path("call")}
             live = [call.data for call in calls if call.id in on_path]
             rewind.expired = sum(call["journal"] is not None and call["journal"] not in heads for call in live)
-            rewind.lasting = list(dict.fromkeys(f"{label_of(c)} ({c['lasting']})" for c in live if c["lasting"]))
+            rewind.lasting = list(
+                dict.fromkeys(f"{c['lasting']} ({one_line(label_of(c))})" for c in live if c["lasting"])
+            )
             rewind.shared, rewind.late = journal.doubts(ids, "shared"), journal.doubts(ids, "late")
             rewind.unwatched = journal.unwatched(ids)
 

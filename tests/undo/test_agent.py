@@ -186,7 +186,11 @@ async def test_the_preview_names_a_moved_head_and_what_cannot_be_undone(project,
     await project.turn([shell(commit), write(str(home / "outside"))], user=Agreeing(), **AUTO)
     second = project.git("rev-parse", "HEAD")[:12]
     text = project.deep("rewind", "--dry-run").out
-    assert f"from {first} to {second}" in text and "(a push)" in text and "outside (outside the project)" in text
+    assert (
+        f"from {first} to {second}" in text
+        and "undone: a push (execute touch a;" in text
+        and "undone: a write outside" in text
+    )
     for answer, code in ((b"n\n", 1), (b"y\n", 0)):
         ours, theirs = pty.openpty()
         os.write(ours, answer)
@@ -251,7 +255,7 @@ def test_rewind_redo_and_sessions_do_not_import_the_model_library(project, worke
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for command in ("rewind --yes", "redo --yes", "sessions list", "sessions export"):
         imported = project.deep(*command.split()).err
-        assert "deepcli.log" in imported and "pydantic_ai" not in imported
+        assert "deepcli.log" in imported and "pydantic" not in imported
 
 
 def test_with_no_conversation_there_is_a_plain_message(project):

@@ -29,7 +29,7 @@ class RewindView(View[Rewind]):
         Binding("m", "next_scope"),
         Binding("f", "force"),
     ]
-    CSS = View.CSS + "#files { height: auto; max-height: 35%; }"
+    CSS = View.CSS + "#files { height: auto; max-height: 40%; }"
 
     def __init__(self, timeline: Timeline) -> None:
         super().__init__()

@@ -35,7 +35,7 @@ class SessionsView(View[Conversation]):
         self._current = current
         self._found: list[Conversation] = []
         self._search = Input(placeholder="Search what was said")
-        self._list, self._preview = Menu("Conversations", "left").add_class("-led"), Pager()
+        self._list, self._preview = Menu("Conversations", "left"), Pager()
         self._list.can_focus = self._preview.can_focus = False
 
     def compose(self) -> ComposeResult:

@@ -41,9 +41,6 @@ class View(App[Result], Generic[Result]):
     Menu > .option-list--option-highlighted, Menu > .option-list--option-hover {
         color: ansi_default; background: ansi_default; text-style: bold;
     }
-    Menu:focus > .option-list--option-highlighted, Menu.-led > .option-list--option-highlighted {
-        color: ansi_default; background: ansi_default; text-style: reverse;
-    }
     Pager { width: 1fr; height: 1fr; overflow-x: hidden; overflow-y: scroll; }
     #panes { layout: horizontal; height: 1fr; }
     #left { width: 40%; max-width: 60; }
@@ -72,6 +69,13 @@ class Menu(OptionList):
         position = self.highlighted or 0 if highlight is None else highlight
         self.set_options(map(as_text, lines))
         self.highlighted = min(position, self.option_count - 1) if self.option_count else None
+
+    def render_line(self, y: int) -> Strip:
+        """The row that the arrows move is in reverse video, which shows on any background and without colour."""
+        strip = super().render_line(y)
+        if y + self.scroll_offset.y == self.highlighted and (self.has_focus or not self.can_focus):
+            return Strip([Segment(strip.text, Style(reverse=True, meta={"option": self.highlighted}))])
+        return strip
 
 
 class Pager(ScrollView, can_focus=True):
