@@ -18,7 +18,7 @@ from pydantic_ai.messages import (
 from deepcli.events import Todo
 from deepcli.features.context.archive import SEARCH
 from deepcli.features.context.transcript import clip, fit
-from deepcli.features.tokens import prompt_texts, text_of, text_tokens
+from deepcli.features.tokens import text_of, text_tokens
 
 LASTING_TOOLS = ("load_skill", "exit_plan_mode", "ask_user")
 """Their results are instructions, or the user's own answers."""
@@ -53,7 +53,8 @@ class Digest:
                 case SystemPromptPart() if part.scope != "request":
                     digest.system.append(part)
                 case UserPromptPart():
-                    digest.words += prompt_texts(part)
+                    items = [part.content] if isinstance(part.content, str) else part.content
+                    digest.words += [item for item in items if isinstance(item, str)]  # not what was attached
                 case ToolCallPart():
                     calls[part.tool_call_id] = part
                 case ToolReturnPart(outcome="success") if part.tool_call_id in calls:
