@@ -1,14 +1,20 @@
 """The ledger, limits, memory and guards of a session, from its config."""
 
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deepcli.app.config import Config
 from deepcli.app.models import is_local, model_name, window_of
+from deepcli.events import ContextUsed
+from deepcli.features.context import Window
 from deepcli.features.memory import Memory
+from deepcli.features.tokens import measure
 from deepcli.ledger import Budget, Ledger
 from deepcli.log import Conversation
 from deepcli.paths import config_dir, data_dir
+
+if TYPE_CHECKING:
+    from deepcli.app.session import Session
 
 
 def build_ledger(config: Config, conversation: Conversation, *, interactive: bool) -> Ledger:
@@ -25,6 +31,13 @@ def build_memory(config: Config) -> Memory:
 
 def window_size(config: Config) -> int | None:
     return config.context_window or window_of(model_name(config), config)
+
+
+def context_used(session: "Session") -> ContextUsed:
+    """How full the next request would be."""
+    window = session.deps.own.get(Window)
+    size = window.size_for(session.model, window_size(session.config))
+    return ContextUsed(measure(session.messages, window.parameters), size)
 
 
 def long_options(config: Config) -> dict[str, Any]:

@@ -20,10 +20,10 @@ _SPLITS = ("day", "project", "model", "agent")
 @app.command()
 def cost(
     days: Annotated[
-        int | None, typer.Option(ge=1, description="Only today and the days before it, this many in all.")
+        int | None, typer.Option(min=1, help="Only today and the days before it, this many in all.")
     ] = None,
-    here: Annotated[bool, typer.Option("--here", description="Only the project that this folder is in.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", description="Print one JSON object.")] = False,
+    here: Annotated[bool, typer.Option("--here", help="Only the project that this folder is in.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show spend by day, project, model and subagent."""
     log, total = Log.of_user(), Totals()

@@ -14,9 +14,10 @@ from pydantic_ai.exceptions import ToolFailed
 
 from deepcli.backends import BackendProtocol, LocalBackend
 from deepcli.deps import DeepAgentDeps
-from deepcli.effects import declares
+from deepcli.effects import Effect, declares
 from deepcli.errors import DeepError
 from deepcli.events import Notice
+from deepcli.features.checkpoints import recorded
 from deepcli.features.permissions import Policy
 from deepcli.paths import data_dir
 from deepcli.text import decode, shorten
@@ -128,8 +129,12 @@ class Memory(AbstractCapability[DeepAgentDeps]):
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
         async def remember(ctx: RunContext[DeepAgentDeps], text: str, scope: Scope = "project") -> str:
             """Save a lasting fact or preference for future conversations, in one line."""
+            if (policy := ctx.deps.shared.find(Policy)) and policy.mode == "plan":
+                raise ToolFailed("Plan mode changes no file. Remember it once the plan is approved.")
             try:
-                self.file(ctx.deps, scope).add(text)
+                file = self.file(ctx.deps, scope)
+                async with recorded(ctx.deps, "remember", Effect("write", str(file.path), text)):
+                    file.add(text)
             except DeepError as error:
                 raise ToolFailed(str(error)) from error
             return "Remembered."

@@ -60,7 +60,7 @@ class Spill(AbstractCapability[DeepAgentDeps]):
         limit = min(self.token_limit, deps.own.get(Window).size // 4)
         if text_tokens(text) <= limit:
             return None
-        if call.tool_name in ("read_file", "load_skill"):  # the text is in a file already, and its start matters most
+        if call.tool_name == "read_file":  # the text is in a file already
             page = text[: chars_within(text, limit - 40)]
             page = page.rpartition("\n")[0] or page
             return f"{page}\n[No more fits at once. Go on from the next line with read_file's offset and limit.]"

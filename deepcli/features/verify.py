@@ -13,19 +13,18 @@ from pydantic_ai.capabilities import (
     WrapRunHandler,
     WrapToolExecuteHandler,
 )
-from pydantic_ai.exceptions import ToolFailed, ToolFailedError
 from pydantic_ai.messages import ToolCallPart
 from pydantic_graph import End
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Checked, Event, FilesChanged, Notice
-from deepcli.features.checks import CheckRun, detect_check, find_check
+from deepcli.features.checks import detect_check, find_check
 from deepcli.features.listening import changed_paths, listening
 from deepcli.features.nudge import nudge
 from deepcli.features.permissions import Policy
 
 _NOT_CODE = re.compile(r"(?i)(?<!requirements)(?<!cmakelists)\.(md|rst|adoc|txt|log|png|jpe?g|gif|pdf)$")
-_EXIT_CODE = re.compile(r"\[exit code (-?\d+)\]\s*$")
+_BAD_END = re.compile(r"\[(?:exit code (-?\d+)|Timed out [^\n]*)\]$")
 
 
 @dataclass
@@ -66,12 +65,10 @@ class Verify(AbstractCapability[DeepAgentDeps]):
         waits_for_command = call.tool_name == "execute" and not args.get("background")
         if not waits_for_command or not (run := find_check(args["command"], self.command)):
             return await handler(args)
-        try:
-            result = await handler(args)
-        except (ToolFailed, ToolFailedError) as failure:
-            _record(ctx.deps, call, args["command"], run, str(failure), default=None)
-            raise
-        _record(ctx.deps, call, args["command"], run, str(result), default=0)
+        result = await handler(args)
+        proof = ctx.deps.shared.get(_Proof)
+        proof.unchecked_edits, proof.last_check_call = False, call.tool_call_id
+        ctx.deps.emit(Checked(args["command"], _exit_code(str(result)) if run.decides_exit_code else None))
         return result
 
     async def after_node_run(
@@ -100,10 +97,8 @@ class Verify(AbstractCapability[DeepAgentDeps]):
         return check if not policy or policy.would_run(check) or (self.command and deps.user) else None
 
 
-def _record(
-    deps: DeepAgentDeps, call: ToolCallPart, command: str, run: CheckRun, output: str, default: int | None
-) -> None:
-    proof = deps.shared.get(_Proof)
-    proof.unchecked_edits, proof.last_check_call = False, call.tool_call_id
-    exit_code = int(stated[1]) if (stated := _EXIT_CODE.search(output[-40:])) else default
-    deps.emit(Checked(command, exit_code if run.decides_exit_code else None))
+def _exit_code(output: str) -> int | None:
+    """From the last line of `execute`'s result. A command that timed out has none."""
+    if end := _BAD_END.search(output[-200:]):
+        return int(end[1]) if end[1] else None
+    return 0

@@ -7,10 +7,12 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
 from rig import MODEL, PROTOCOLS
 
 from deepcli import DeepAgentDeps, create_deep_agent
+from deepcli.errors import DeepError
 from deepcli.events import Compacted, Result
 from deepcli.features.context import create_summarization_processor
 from deepcli.features.context.transcript import fit
 from deepcli.features.tokens import text_tokens
+from deepcli.questions import PlanDecision
 from deepcli.testing import Reply, call
 
 WISH = 'Never touch "the-vault",\n  and café stays.'
@@ -202,3 +204,37 @@ def test_fitted_texts_stay_within_their_room_and_whole_when_they_can(seed):
     fitted = fit(texts, room)
     assert sum(map(text_tokens, fitted)) <= room
     assert (fitted == texts) or sum(map(text_tokens, texts)) + len(texts) > room
+
+
+async def test_a_cut_summary_is_asked_for_again_and_a_failed_compact_loses_nothing(project):
+    script = [Reply("Hello."), Reply(status=400), Reply("word " * 200, cut_after=3), Reply("A summary.")]
+    async with project.session(script) as (session, ran):
+        await session.send(WISH)
+        before = session.messages
+        with pytest.raises(DeepError, match="left as it was"):
+            await session.command("/compact")
+        assert session.messages == before
+        await session.command("/compact")
+        await session.send("More.")
+    assert "A summary." in ran.requests[-1].prompt and "word word" not in ran.requests[-1].prompt
+
+
+async def test_the_plan_and_what_a_command_changed_survive_a_resume_and_a_compaction(project):
+    class Approver:
+        async def review_plan(self, plan):
+            return PlanDecision(True, plan + " And the-edit.")
+
+    project.write("make.sh", "echo x > $(echo tliub | rev).py")
+    script = [call("exit_plan_mode", plan="Follow the-plan."), call("execute", command="sh make.sh")]
+    first = await project.turn(script, user=Approver(), permission_mode="plan", allow=["execute(sh make.sh)"])
+    async with project.session(model([]), resume=first.of(Result)[0].session_id) as (session, ran):
+        for _ in range(2):
+            await session.command("/compact")
+            await session.send("More.")
+    assert all(text in ran.requests[-1].prompt for text in ("the-plan", "the-edit", "built.py"))
+
+
+async def test_a_retried_request_does_not_pay_for_its_summary_twice(project):
+    full = Reply("Hm.", [("ls", {})], usage=(19_000, 0, 5))
+    ran = await project.turn(model([full, Reply(status=429, headers={"retry-after": "0"})]), context_window=20_000)
+    assert ran.out == "Finished." and [bool(request.tools) for request in ran.requests] == [True, False, True, True]

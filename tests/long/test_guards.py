@@ -112,3 +112,11 @@ def test_what_counts_as_a_check(command, decides):
 def test_a_plain_check_is_detected(name, text, check):
     (backend := StateBackend()).write(name, text)
     assert detect_check(backend) == check
+
+
+@pytest.mark.parametrize(("script", "exit_code"), [("true", 0), ("sleep 60", None)])
+async def test_a_check_that_times_out_did_not_pass(project, script, exit_code):
+    project.write("ci.sh", script)
+    check = call("execute", command="sh ci.sh", timeout=0.2 if exit_code is None else 60)
+    ran = await project.turn([check], verify="sh ci.sh", allow=["execute(sh ci.sh)"])
+    assert ran.of(Checked) == [Checked("sh ci.sh", exit_code)]

@@ -89,3 +89,12 @@ async def test_the_library_keeps_memory_in_each_users_backend(project):
             await agent.run("Go.", deps=each)
     assert deps.backend.read("/notes/MEMORY.md") == "- Likes the-sea.\n"
     assert ["the-sea" in request.prompt for request in server.requests[-2:]] == [True, False]
+
+
+async def test_plan_mode_remembers_nothing_and_a_rewind_forgets(project):
+    await project.turn([call("remember", text="A fact.")], permission_mode="plan")
+    assert not project.has(".deep")
+    await project.turn([call("remember", text="A fact.")])
+    assert project.has(MEMORY)
+    project.deep("rewind", "--yes")
+    assert not project.has(".deep")

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from pydantic_ai.messages import BaseToolReturnPart, CompactionPart, ModelResponse, UserPromptPart
 
 from deepcli.app.commands.registry import Command, Edit, Outcome, Say
-from deepcli.app.long import build_memory, window_size
+from deepcli.app.long import build_memory, context_used
 from deepcli.app.spend import COLUMNS, cells, cost_of, remarks, spender
 from deepcli.errors import UsageError
 from deepcli.features.context import Window
 from deepcli.features.context.manager import FULL
 from deepcli.features.context.summary import cut_points
 from deepcli.features.memory import MemoryFile, Scope
-from deepcli.features.tokens import instruction_tokens, measure, part_tokens, tool_tokens
+from deepcli.features.tokens import instruction_tokens, part_tokens, tool_tokens
 from deepcli.ledger import to_microcents, totals_by
 from deepcli.text import did_you_mean, dollars
 
@@ -39,10 +39,9 @@ async def cost(session: "Session", _: str) -> Outcome:
 
 
 async def context(session: "Session", _: str) -> Outcome:
-    window = session.deps.own.get(Window)
-    size = window.size if window.parameters else window_size(session.config) or session.model.context_window
-    size, used = size or window.size, measure(session.messages, window.parameters)
-    parts = _estimated_parts(session, window, used)
+    now = context_used(session)
+    used, size = now.tokens, now.window
+    parts = _estimated_parts(session, used)
     shares = {name: tokens * used // parts.total() for name, tokens in parts.items() if tokens}
     shaded = list(zip(_SHADES, shares.items(), strict=False))
     bar = "".join(shade * max(1, _BAR * tokens // max(size, used)) for shade, (_, tokens) in shaded).ljust(_BAR, "░")
@@ -55,14 +54,14 @@ async def context(session: "Session", _: str) -> Outcome:
     )
 
 
-def _estimated_parts(session: "Session", window: Window, used: int) -> Counter[str]:
+def _estimated_parts(session: "Session", used: int) -> Counter[str]:
     names = {CompactionPart: "Summary", UserPromptPart: "Your messages", BaseToolReturnPart: "Tool results"}
     history = Counter[str]()
     for message in session.messages:
         other = "Replies" if isinstance(message, ModelResponse) else "Memory and notes"
         for part in message.parts:
             history[next((name for kind, name in names.items() if isinstance(part, kind)), other)] += part_tokens(part)
-    if parameters := window.parameters:
+    if parameters := session.deps.own.get(Window).parameters:
         return Counter({"Instructions": instruction_tokens(parameters), "Tools": tool_tokens(parameters)}) + history
     return Counter({"Instructions and tools": used - history.total()}) + history
 

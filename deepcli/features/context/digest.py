@@ -64,7 +64,7 @@ class Digest:
         return digest
 
     def _note(self, tool: str, args: dict[str, Any], result: str) -> None:
-        if tool == "load_skill":
+        if tool == "load_skill" and not args.get("file"):
             self.sections[f"Loaded skill: {args.get('name')}"] = result
         elif tool == "exit_plan_mode":
             self.sections["The plan"] = f"{args.get('plan')}\n\n{result}"
@@ -84,7 +84,7 @@ class Digest:
         tokens -= text_tokens(_GO_ON)
         words = fit(self.words, tokens * 4 // 5)
         tokens -= sum(map(text_tokens, words))
-        sections = fit(sections, tokens * 4 // 5)
+        sections = fit(sections, tokens * 2 // 3)
         summary = clip(self.summary, tokens - sum(map(text_tokens, sections)))
         stored = {"summary": summary, "sections": self.sections, "changed": changed}
         part = CompactionPart("\n\n".join([summary, *sections, _GO_ON]).strip(), metadata={_FORMAT: stored})

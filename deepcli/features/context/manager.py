@@ -17,7 +17,8 @@ from deepcli.events import Compacted, ContextUsed
 from deepcli.features.context.archive import archive
 from deepcli.features.context.masking import mask
 from deepcli.features.context.summary import Changed, Method, Summariser, cut_keeping, cut_points
-from deepcli.features.context.window import ASSUMED_SIZE, Window, is_overflow
+from deepcli.features.context.window import Window, is_overflow
+from deepcli.features.faults import reason_of
 from deepcli.features.hooks import HookEvent, announce
 from deepcli.features.listening import changed_paths, listening
 from deepcli.features.tokens import estimate, measure, overhead, rewritten
@@ -57,8 +58,7 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
 
     async def process_history(self, ctx: RunContext[DeepAgentDeps], messages: list[ModelMessage]) -> list[ModelMessage]:
         window = ctx.deps.own.get(Window)
-        stated = self.max_tokens or ctx.model.context_window or ASSUMED_SIZE
-        window.size = min(stated, window.learned.get(ctx.model.model_id, stated))
+        window.size = window.size_for(ctx.model, self.max_tokens)
         window.parameters, window.refusals = ctx.model_request_parameters, 0
         window.used = measure(messages, window.parameters)
         if window.used <= FULL * window.size:
@@ -91,7 +91,7 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
         if request.reason == "context_overflow":
             return None  # `on_model_request_error` gets to read the refusal, and asks again
         window, messages = ctx.deps.own.get(Window), request.messages
-        scale, room = _scale(window, messages), _room(window, messages)
+        room = _room(window, messages)
         recent = 0 if request.reason == "manual" else min(int(_RECENT * room), estimate(messages) // 2)
         if not (cut := cut_keeping(messages, recent)):
             return None
@@ -101,16 +101,8 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
 
         pending, key = ctx.deps.own.get(_Pending), (ctx.run_id, ctx.run_step, window.refusals, cut)
         if pending.key != key or not pending.opening:
-            model = request.conversation_request.model
-            summariser = Summariser(model, ctx.deps, int(window.size / scale), window.streaming, request.focus)
             tokens = max(int(_RECENT * room), int(0.9 * room) - estimate(kept))
-            trigger = "manual" if request.reason == "manual" else "auto"
-            await announce(ctx.deps, HookEvent.PRE_COMPACT, trigger=trigger, custom_instructions=request.focus or "")
-            pending.key, pending.opening = key, await summariser.compact(messages[:cut], tokens)
-            await announce(ctx.deps, HookEvent.POST_COMPACT, trigger=trigger)
-            after = int(scale * (overhead(window.parameters) + estimate([pending.opening[0], *kept])))
-            ctx.deps.emit(Compacted(pending.opening[1], window.used, min(after, window.used)))
-            ctx.deps.emit(ContextUsed(after, window.size))
+            pending.key, pending.opening = key, await _summarise(ctx.deps, request, cut, tokens)
         opening, method = pending.opening
         part = next(part for part in opening.parts if isinstance(part, CompactionPart))
         return CompactionResult(messages=[opening, *kept], part=part, handler=method)
@@ -124,7 +116,7 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
         if window.refusals >= _MOST_REFUSALS or not cut_points(ctx.messages):
             raise DeepError(
                 "The request does not fit the model's context window, and there is nothing more to drop. "
-                f"Send less at once, or use a model with a larger window. The provider said: {error}"
+                f"Send less at once, or use a model with a larger window. The provider said: {reason_of(error)}."
             ) from error
         window.used = max(window.used, overhead(window.parameters) + estimate(ctx.messages))
         window.learn(ctx.model.model_id, error, window.used)
@@ -140,6 +132,26 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
         if self.on_update and isawaitable(done := self.on_update(window.used / window.size, window.used, window.size)):
             await done
         return response
+
+
+async def _summarise(
+    deps: DeepAgentDeps, request: CompactionRequest, cut: int, tokens: int
+) -> tuple[ModelMessage, Method]:
+    """What stands in for the messages before `cut`. Hooks and the user hear of it."""
+    window, trigger = deps.own.get(Window), "manual" if request.reason == "manual" else "auto"
+    scale, asked = _scale(window, request.messages), request.conversation_request
+    summariser = Summariser(
+        asked.model, deps, int(window.size / scale), window.streaming, request.focus, asked.settings
+    )
+    await announce(deps, HookEvent.PRE_COMPACT, trigger=trigger, custom_instructions=request.focus or "")
+    opening, method = await summariser.compact(request.messages[:cut], tokens)
+    if trigger == "manual" and method == "trimmed":
+        raise DeepError("The model wrote no summary, so the conversation is left as it was. Try again.")
+    await announce(deps, HookEvent.POST_COMPACT, trigger=trigger)
+    after = min(window.used, int(scale * (overhead(window.parameters) + estimate([opening, *request.messages[cut:]]))))
+    deps.emit(Compacted(method, window.used, after))
+    deps.emit(ContextUsed(after, window.size))
+    return opening, method
 
 
 def _scale(window: Window, messages: Sequence[ModelMessage]) -> float:

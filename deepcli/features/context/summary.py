@@ -9,12 +9,14 @@ from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import AgentRunError, ModelAPIError, ModelRequestRejectedError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice
 from deepcli.features.context.archive import archive
 from deepcli.features.context.digest import Digest
 from deepcli.features.context.transcript import clip, fit, transcript
+from deepcli.features.faults import reason_of
 from deepcli.features.meter import MeteredModel
 from deepcli.features.tokens import estimate, rewritten, text_tokens
 
@@ -34,6 +36,14 @@ class Changed:
     """The files that this agent's runs have changed, by any means."""
 
     paths: dict[str, None] = field(default_factory=dict[str, None])
+    _logged: list[str] | None = None
+
+    def ever(self, deps: DeepAgentDeps) -> list[str]:
+        """With those of the turns before a resume, for which the log is read once."""
+        if self._logged is None:
+            turns = deps.conversation.path("ended") if deps.conversation else []
+            self._logged = [path for turn in turns for path in turn.data["files_changed"]]
+        return [*self._logged, *self.paths]
 
 
 def cut_points(messages: Sequence[ModelMessage]) -> list[int]:
@@ -67,13 +77,13 @@ class Summariser:
     """In estimated tokens."""
     streaming: bool = True
     focus: str | None = None
+    settings: ModelSettings | None = None
+    """The conversation's. Only its timeout applies: a summary needs no thinking, and no cache."""
 
     async def compact(self, dropped: Sequence[ModelMessage], tokens: int) -> tuple[ModelMessage, Method]:
         """A request of at most `tokens` that stands in for `dropped`."""
         digest, lines = Digest.of(dropped), transcript(dropped)
-        ended = self.deps.conversation.path("ended") if self.deps.conversation else []
-        digest.changed += [path for turn in ended for path in turn.data.get("files_changed", [])]
-        digest.changed += self.deps.own.get(Changed).paths
+        digest.changed += self.deps.own.get(Changed).ever(self.deps)
         length = min(_LONGEST_SUMMARY, tokens // 4)
         story = [f"Earlier summary: {digest.summary}"] if digest.summary else []
         story += [clip(line, _LONGEST_LINE) for line in lines]
@@ -95,16 +105,17 @@ class Summariser:
                 return ((await self._ask(request)).text or "").strip()
             except (AgentRunError, ExceptionGroup) as error:
                 if not pause or not isinstance(error, ModelAPIError) or isinstance(error, ModelRequestRejectedError):
-                    self.deps.emit(Notice(f"The summary failed, so old steps are dropped without one: {error}"))
+                    self.deps.emit(Notice(f"The summary failed: {reason_of(error)}.", "warning"))
                     break
                 await asyncio.sleep(pause)
         return ""
 
     async def _ask(self, request: ModelRequest) -> ModelResponse:
         model = MeteredModel(self.model, self.deps, "summary")
+        settings = ModelSettings(timeout=timeout) if (timeout := (self.settings or {}).get("timeout")) else None
         if not self.streaming:
-            return await model_request(model, [request])
-        async with model_request_stream(model, [request]) as stream:
+            return await model_request(model, [request], model_settings=settings)
+        async with model_request_stream(model, [request], model_settings=settings) as stream:
             async for _ in stream:
                 pass
         return stream.get()

@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from pydantic_ai.exceptions import ModelContextWindowExceededError, ModelHTTPError
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models import AbstractModel, ModelRequestParameters
 
 ASSUMED_SIZE = 128_000
 _SMALLEST_GUESS = 8_000
 _OVERFLOW = re.compile(r"context (size|length|window|limit)|prompt is too long|request_too_large", re.IGNORECASE)
-_STATED_SIZE = re.compile(r"(?:\d+ (?:tokens )?> |maximum context length (?:is|of) |context size \(|n_ctx\W+)(\d{4,})")
+_STATED_SIZE = re.compile(
+    r"(?:\d+ (?:tokens )?> |maximum context length (?:is|of) |limit of |context size \(|n_ctx\W+)(\d{4,})"
+)
 
 
 @dataclass
@@ -24,6 +26,10 @@ class Window:
     """How often the provider has called this request too long."""
     learned: dict[str, int] = field(default_factory=dict[str, int])
     """By model, the sizes that refusals have shown."""
+
+    def size_for(self, model: AbstractModel, given: int | None) -> int:
+        stated = given or model.context_window or ASSUMED_SIZE
+        return min(stated, self.learned.get(model.model_id, stated))
 
     def learn(self, model: str, refusal: Exception, refused_tokens: int) -> None:
         stated = _STATED_SIZE.search(str(refusal))
