@@ -243,3 +243,9 @@ async def test_the_preview_is_the_diff_that_is_made(project, deps):
 def test_an_exact_match_that_starts_inside_the_indentation_is_pointed_out():
     assert "inside the line's indentation" in planned("    go()\n", "  go()", "  go()\n  stop()").report
     assert planned("    go()\n", "    go()", "    go()\n    stop()").report == "Edited a at line 1"
+
+
+def test_the_diff_of_a_very_long_edit_is_still_right():
+    old, new = ("".join(f"{n % step}\n" for n in range(4000)) for step in (700, 900))
+    change = planned(f"a\nb\nc\nd\ne\n{old}z\n", old, new)
+    assert patched(f"a\nb\nc\nd\ne\n{old}z\n", change.diff.hunks) == change.data.decode().splitlines()

@@ -83,7 +83,7 @@ class ContextFiles(AbstractCapability[DeepAgentDeps]):
     async def after_tool_execute(
         self, ctx: Context, *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any], result: Any
     ) -> Any:
-        deps, effect = ctx.deps, effect_of(tool_def.metadata, args)
+        deps, effect = ctx.deps, effect_of(tool_def, args)
         loaded = deps.own.find(_Loaded)
         if loaded and self.discovery and effect.kind in ("read", "write"):
             for folder in _subfolders_down_to(deps.backend, effect.subject):

@@ -10,6 +10,7 @@ from deepcli.features.files.matching import Splice, apply
 
 _CONTEXT = 3
 _SPLICES_SHOWN = 200
+_LINE_PAIRS_COMPARED = 10_000_000
 _HEADER = re.compile(r"@@ -(\d+)(,\d+)? \+(\d+)(,\d+)? @@")
 
 
@@ -55,13 +56,20 @@ def _neighbourhoods(text: str, splices: Sequence[Splice]) -> list[tuple[int, int
 
 def _hunks(before: str, after: str, old_row: int, new_row: int) -> Iterator[str]:
     old, new = (re.findall(r".*\n|.+", side.replace("\r\n", "\n")) for side in (before, after))
-    for line in list(unified_diff(old, new, n=_CONTEXT))[2:]:
+    for line in _compared(old, new):
         if header := _HEADER.match(line):
             yield f"@@ -{int(header[1]) + old_row}{header[2] or ''} +{int(header[3]) + new_row}{header[4] or ''} @@"
         elif line.endswith("\n"):
             yield line[:-1]
         else:
             yield from (line, "\\ No newline at end of file")
+
+
+def _compared(old: list[str], new: list[str]) -> list[str]:
+    """Comparing is quadratic at worst, so a very long stretch is shown as replaced whole."""
+    if len(old) * len(new) <= _LINE_PAIRS_COMPARED:
+        return list(unified_diff(old, new, n=_CONTEXT))[2:]
+    return [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
 
 
 def _lines_in(text: str) -> int:

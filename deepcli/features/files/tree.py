@@ -14,6 +14,7 @@ from deepcli.text import decode
 
 _IGNORE_FILES = {".git": ".git/info/exclude", ".gitignore": ".gitignore", ".ignore": ".ignore"}  # weakest first
 _IGNORE_FILE_BYTES = 1 << 20
+_RULE = re.compile(r"^(?!#).{1,500}$", re.MULTILINE)
 _NEVER_SHOWN = {".git", ".hg", ".svn", ".jj"}
 
 
@@ -28,7 +29,7 @@ class _Rules:
 
     @classmethod
     def parse(cls, base: str, text: str) -> Iterator[Self]:
-        lines = (re.sub(r"(?<![\\ ]) +$", "", line) for line in text.split("\n") if not line.startswith("#"))
+        lines = (re.sub(r"(?<![\\ ]) +$", "", line) for line in _RULE.findall(text))
         for negated, group in groupby(filter(None, lines), lambda line: line.startswith("!")):
             patterns = [line[negated:] for line in group]
             anchored = {pattern for pattern in patterns if "/" in pattern.removesuffix("/")}
