@@ -15,11 +15,9 @@ app = typer.Typer()
 def rewind(
     to: Annotated[
         str | None,
-        typer.Option(
-            "--to", metavar="N", description="Go back to before turn N, before its call N.M, or to a checkpoint."
-        ),
+        typer.Option("--to", metavar="N", help="Go back to before turn N, before its call N.M, or to a checkpoint."),
     ] = None,
-    list_points: Annotated[bool, typer.Option("--list", description="Show where --to can go.")] = False,
+    list_points: Annotated[bool, typer.Option("--list", help="Show where --to can go.")] = False,
     session: rewinding.Session = None,
     files_only: rewinding.FilesOnly = False,
     conversation_only: rewinding.ConversationOnly = False,

@@ -11,22 +11,21 @@ from deepcli.app.settings.sources import find_root
 from deepcli.errors import DeepError, UsageError
 from deepcli.log import Conversation, Log
 from deepcli.undo import Choices, Rewind, Timeline
-from deepcli.undo.preview import check, outcome, preview
+from deepcli.undo.nodes import lineage
+from deepcli.undo.preview import check, listed, outcome, preview
 
 Session = Annotated[
-    str | None, typer.Option("--session", metavar="ID", description="This conversation, and not the folder's latest.")
+    str | None, typer.Option("--session", metavar="ID", help="This conversation, and not the folder's latest.")
 ]
-FilesOnly = Annotated[bool, typer.Option("--files-only", description="Leave the conversation as it is.")]
-ConversationOnly = Annotated[bool, typer.Option("--conversation-only", description="Leave the files as they are.")]
+FilesOnly = Annotated[bool, typer.Option("--files-only", help="Leave the conversation as it is.")]
+ConversationOnly = Annotated[bool, typer.Option("--conversation-only", help="Leave the files as they are.")]
 Keep = Annotated[
     list[Path] | None,
-    typer.Option("--keep", metavar="PATH", description="Leave this file or folder as it is. Repeatable."),
+    typer.Option("--keep", metavar="PATH", help="Leave this file or folder as it is. Repeatable."),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", description="Print the preview and change nothing.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")]
-Force = Annotated[
-    bool, typer.Option("--force", description="Restore files even over later changes that cannot be merged.")
-]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the preview and change nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Force = Annotated[bool, typer.Option("--force", help="Restore files even over later changes that cannot be merged.")]
 
 
 def find_conversation(id: str | None) -> Conversation:
@@ -47,6 +46,9 @@ def choices(
 
 
 def carry_out(timeline: Timeline, rewind: Rewind, *, dry_run: bool, yes: bool) -> None:
+    touched = {step for _, path in rewind.undoes for step in lineage(path)}
+    if rewind.action == "rewind" and (unknown := rewind.choices.keep - touched):
+        raise UsageError(f"--keep names what this rewind does not change: {listed(unknown)}. See --dry-run.")
     print(preview(rewind), file=sys.stdout if dry_run else sys.stderr)
     if dry_run:
         return

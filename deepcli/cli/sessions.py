@@ -15,18 +15,18 @@ from deepcli.log import Log
 from deepcli.text import plain
 from deepcli.undo import stored_timeline
 
-app = typer.Typer(description="Find, read, export and delete stored conversations.", no_args_is_help=True)
+app = typer.Typer(help="Find, read, export and delete stored conversations.", no_args_is_help=True)
 
-Id = Annotated[str | None, typer.Argument(description="An id, or the start of one. By default, this folder's latest.")]
+Id = Annotated[str | None, typer.Argument(help="An id, or the start of one. By default, this folder's latest.")]
 _SHOWN_OF_A_RESULT = 1500
 
 
 @app.command("list")
 def list_(
-    words: Annotated[list[str] | None, typer.Argument(description="Only those in which this was said.")] = None,
-    search: Annotated[str, typer.Option("--search", "-s", metavar="TEXT", description="The same, as a flag.")] = "",
-    everywhere: Annotated[bool, typer.Option("--all", "-a", description="Those of other folders too.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", description="Print an array of objects.")] = False,
+    words: Annotated[list[str] | None, typer.Argument(help="Only those in which this was said.")] = None,
+    search: Annotated[str, typer.Option("--search", "-s", metavar="TEXT", help="The same, as a flag.")] = "",
+    everywhere: Annotated[bool, typer.Option("--all", "-a", help="Those of other folders too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False,
 ) -> None:
     """This folder's conversations, newest first."""
     text = search or " ".join(words or ())
@@ -52,12 +52,10 @@ def export(
     id: Id = None,
     format: Annotated[
         Literal["markdown", "md", "json", "html"] | None,
-        typer.Option("--format", "-f", description="By default, what the file's name suggests, or Markdown."),
+        typer.Option("--format", "-f", help="By default, what the file's name suggests, or Markdown."),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", description="A file, in place of standard output.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", description="Replace the file if it exists.")] = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write out a whole conversation."""
     conversation, chosen = find_conversation(id), "markdown" if format == "md" else format
@@ -69,8 +67,8 @@ def export(
 
 @app.command()
 def delete(
-    ids: Annotated[list[str], typer.Argument(description="Ids, or the start of each.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", description="Do not ask.")] = False,
+    ids: Annotated[list[str], typer.Argument(help="Ids, or the start of each.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Erase conversations, and the earlier versions of files that they could have restored."""
     log = Log.of_user()

@@ -17,7 +17,7 @@ from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, Wrap
 from deepcli.backends import LocalBackend
 from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.effects import Effect, clearance, effect_of
-from deepcli.errors import UsageError
+from deepcli.errors import DeepError, UsageError
 from deepcli.events import FilesChanged, Notice
 from deepcli.features.todos import stored_todos
 from deepcli.log import Log
@@ -164,8 +164,10 @@ def _lasting(effect: Effect, journal: Journal, path: str | None, background: boo
 def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:
     try:
         yield from journal.look(path)
-    finally:
-        journal.end(call)
+    except DeepError:
+        journal.abandon(call)
+        raise
+    journal.end(call)
     for change in net(journal.changes([call])):
         if not change.is_of_folder:
             yield

@@ -16,7 +16,8 @@ Doubt = Literal[
     "late",  # it changed after the call's process was killed, so it is not counted as the call's
 ]
 IN_THIS_PROCESS = ""
-_SECONDS_TO_DIE = 0.02
+ABANDONED = "abandoned"
+"""In place of a lease: the call is over, and its last look at the tree failed."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class RunningCall:
         return self.ended != ALIVE
 
     def ran_at(self, moment: float) -> bool:
-        return self.ended is None or moment <= self.ended + _SECONDS_TO_DIE
+        return self.ended is None or moment <= self.ended
 
     def names(self, path: str) -> bool:
         return path.rpartition("/")[2] in re.findall(r"[\w.+@-]+", self.subject)
@@ -44,9 +45,13 @@ def running_calls(db: Database) -> list[RunningCall]:
     """Those that have not been closed, newest first."""
     rows = db.run("SELECT id, conversation, kind, subject, lease FROM calls WHERE lease IS NOT NULL ORDER BY started")
     return [
-        RunningCall(id, conversation, kind, os.fsdecode(subject), end_of(Path(lease)) if lease else ALIVE)
+        RunningCall(id, conversation, kind, os.fsdecode(subject), _ended(lease))
         for id, conversation, kind, subject, lease in reversed(rows)
     ]
+
+
+def _ended(lease: str) -> float | None:
+    return ALIVE if lease == IN_THIS_PROCESS else None if lease == ABANDONED else end_of(Path(lease))
 
 
 def suspects(calls: list[RunningCall], path: str) -> list[RunningCall]:

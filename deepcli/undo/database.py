@@ -12,6 +12,7 @@ from typing import Any
 from deepcli.errors import DeepError
 
 FORMAT = 1
+_SAMPLE = 4096
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -20,7 +21,8 @@ CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
 
 -- The tree as it was last seen. `kept` is a file's size, and NULL for what is left out.
 CREATE TABLE IF NOT EXISTS files (
-    folder BLOB, name BLOB, stamp INTEGER, kept INTEGER, node TEXT NOT NULL, PRIMARY KEY (folder, name)) WITHOUT ROWID;
+    folder BLOB, name BLOB, stamp INTEGER, kept INTEGER, version TEXT, node TEXT NOT NULL,
+    PRIMARY KEY (folder, name)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS kept, 0 AS added_since_pruning, 0.0 AS pruned;
 CREATE TRIGGER IF NOT EXISTS file_added AFTER INSERT ON files
     BEGIN UPDATE totals SET kept = kept + ifnull(new.kept, 0); END;
@@ -87,7 +89,7 @@ class Database:
         digest = hashlib.sha256(data).hexdigest()[:32]
         with self.transaction():
             if not self.value("SELECT 1 FROM blobs WHERE digest = ?", digest):
-                packed = zlib.compress(data, 1)
+                packed = zlib.compress(data, level=1 if _may_shrink(data) else 0)
                 self.run("INSERT INTO blobs VALUES (?, ?)", digest, packed)
                 self.run("UPDATE totals SET added_since_pruning = added_since_pruning + ?", len(packed))
         return digest
@@ -117,3 +119,9 @@ class Database:
                     f"Cannot use the checkpoints in {self.path or 'memory'}: {error}. Check the disk's free space. "
                     "Deleting that file starts afresh, at the price of this project's undo history."
                 ) from error
+
+
+def _may_shrink(data: bytes) -> bool:
+    """Judged by a sample, since compressing a photo or an archive takes long and gains nothing."""
+    sample = memoryview(data)[len(data) // 2 :][:_SAMPLE] if len(data) > 16 * _SAMPLE else b""
+    return not sample or len(zlib.compress(sample, 1)) < 0.9 * _SAMPLE

@@ -1,15 +1,18 @@
 """Differences between versions of a file: for counting, for showing and for merging."""
 
 import json
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import AnyStr, NamedTuple
 
 from deepcli.undo.database import Database
 from deepcli.undo.nodes import Change, Node
 
-_MAX_COMPARED_LINES = 20_000
-"""Past this many, what lies between the first and the last difference counts as one edit."""
+_MAX_PAIRS = 10_000
+"""difflib can take cubic time, so it gets only stretches with at most this many pairs of lines."""
 _CONTEXT = 3
 
 
@@ -23,14 +26,42 @@ class Edit(NamedTuple):
 
 
 def edits(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[Edit]:
-    shortest = min(len(old), len(new))
-    head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
-    tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if not (old and new) or len(old) + len(new) > _MAX_COMPARED_LINES:
-        return [Edit(head, head + len(old), head, head + len(new))] if old or new else []
-    opcodes = SequenceMatcher(None, old, new).get_opcodes()
-    return [Edit(*(head + n for n in span)) for tag, *span in opcodes if tag != "equal"]
+    """A patience diff: lines that occur once on each side pin the two together, and the gaps are compared in turn."""
+    found: list[Edit] = []
+    pending = [Edit(0, len(old), 0, len(new))]
+    while pending:
+        start, end, new_start, new_end = pending.pop()
+        while start < end and new_start < new_end and old[start] == new[new_start]:
+            start, new_start = start + 1, new_start + 1
+        while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
+            end, new_end = end - 1, new_end - 1
+        before, after = old[start:end], new[new_start:new_end]
+        if before and after and (pins := _pins(before, after)):
+            bounds = pairwise([(-1, -1), *pins, (len(before), len(after))])
+            pending += (Edit(start + a + 1, start + c, new_start + b + 1, new_start + d) for (a, b), (c, d) in bounds)
+        elif 1 < len(before) * len(after) <= _MAX_PAIRS:
+            spans = (span for tag, *span in SequenceMatcher(None, before, after, False).get_opcodes() if tag != "equal")
+            found += (Edit(start + a, start + b, new_start + c, new_start + d) for a, b, c, d in spans)
+        elif before or after:
+            found.append(Edit(start, end, new_start, new_end))
+    return sorted(found)
+
+
+def _pins(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[tuple[int, int]]:
+    """The positions of the most lines that are unique on both sides and come in the same order on both."""
+    old_counts, new_counts = Counter(old), Counter(new)
+    places = {line: n for n, line in enumerate(new) if new_counts[line] == old_counts[line] == 1}
+    pairs = [(n, places[line]) for n, line in enumerate(old) if line in places]
+    tails: list[int] = []  # for each length, the lowest place at which a rising run of that length ends
+    lengths: list[int] = []
+    for _, place in pairs:
+        lengths.append(length := bisect(tails, place))
+        tails[length : length + 1] = [place]
+    run: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(tails) - len(run) - 1:
+            run.append(pair)
+    return run[::-1]
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:

@@ -65,8 +65,8 @@ class Index:
         before, after = self.node(path), None
         if look:
             after = self._read(path, look, over_budget or (before is not None and before.is_saved))
-            row = (*_key(path), look.stamp, look.size if after.is_saved else None, pack(after))
-            self.db.run("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", *row)
+            row = (*_key(path), look.stamp, look.size if after.is_saved else None, look.version, pack(after))
+            self.db.run("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", *row)
         elif before:
             self.db.run("DELETE FROM files WHERE folder = ? AND name = ?", *_key(path))
         changes = [] if before == after else [Change(path, before, after)]
@@ -78,15 +78,17 @@ class Index:
     def _read(self, path: str, look: Look, over_budget: bool) -> Node:
         if look.is_folder:
             return Node(look.mode, UNSAVED if look.opaque else "")
-        unsaved = Node(look.mode, f"{UNSAVED}{look.size}@{look.modified}")
+        unsaved = Node(look.mode, UNSAVED + look.version)
         if look.size > limits.MAX_FILE_BYTES:
             return unsaved
         if not over_budget and self.db.value("SELECT kept FROM totals") + look.size > self.max_bytes:
             return unsaved
         try:
             return Node(look.mode, self.db.save(self.tree.read(path, look.mode)), look.shared_inode)
-        except OSError:
-            return unsaved
+        except OSError:  # if only its mode has changed, what was saved of it still holds
+            sql = "SELECT node FROM files WHERE folder = ? AND name = ? AND version = ?"
+            known = unpack(self.db.value(sql, *_key(path), look.version))
+            return Node(look.mode, known.content) if known else unsaved
 
     def _credit(self, change: Change, calls: list[RunningCall]) -> None:
         if any(call.was_killed for call in calls):

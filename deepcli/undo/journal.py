@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 from deepcli.undo import limits
-from deepcli.undo.calls import IN_THIS_PROCESS, CallKind, Doubt, running_calls
+from deepcli.undo.calls import ABANDONED, IN_THIS_PROCESS, CallKind, Doubt, running_calls
 from deepcli.undo.database import Database
 from deepcli.undo.git import git_head
 from deepcli.undo.index import Index
@@ -70,6 +70,13 @@ class Journal:
 
     def end(self, call: str) -> None:
         self.db.run("UPDATE calls SET lease = NULL WHERE id = ?", call)
+
+    def abandon(self, call: str) -> None:
+        """Leave it to the next snapshot to find what `call` changed, as if its process had been killed."""
+        self.db.run("UPDATE calls SET lease = ? WHERE id = ?", ABANDONED, call)
+
+    def is_busy(self, conversation: str) -> bool:
+        return any(call.conversation == conversation and not call.was_killed for call in running_calls(self.db))
 
     def changes(self, calls: Collection[str]) -> list[Change]:
         """What `calls` changed and no rewind has taken back, oldest first."""

@@ -4,16 +4,19 @@ import fcntl
 import math
 import secrets
 import subprocess
+from contextlib import suppress
 from pathlib import Path
+
+from deepcli.backends import lifeline
 
 ALIVE = math.inf
 
 
 class Lease:
-    """A locked file, shared with a witness: a shell that waits for this process to go, writes a line and exits.
+    """A locked file, shared with a witness: a shell that waits for this process and its commands to go.
 
-    The lock lasts until then, and the file's time is the moment of death. That is what tells the work of a command
-    that was cut off from what the user did afterwards.
+    The witness then writes a line and exits, which frees the lock and leaves the moment of death as the file's time.
+    That is what tells the work of a command that was cut off from what the user did afterwards.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -22,8 +25,8 @@ class Lease:
         with self.path.open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             self._witness = subprocess.Popen(
-                ["/bin/sh", "-c", "read _; echo"],
-                stdin=subprocess.PIPE,
+                ["/bin/sh", "-c", "while read _; do :; done; echo"],
+                stdin=lifeline.WATCHED_END,
                 stdout=file,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
@@ -32,7 +35,10 @@ class Lease:
             )
 
     def close(self) -> None:
-        self._witness.communicate()
+        with suppress(OSError):
+            self.path.write_bytes(b"\n")
+        self._witness.kill()
+        self._witness.wait()
 
 
 def end_of(lease: Path) -> float | None:

@@ -85,7 +85,8 @@ def check(rewind: Rewind) -> None:
         way_back = "" if rewind.action != "rewind" else ", and a redo brings them back"
         raise DeepError(
             f"Nothing was done: {listed(conflicts)} changed since, and that cannot be merged. "
-            f"--keep PATH leaves a file as it is. --force overwrites those changes{way_back}."
+            f"--force overwrites those changes{way_back}. "
+            f"`deep {'redo' if rewind.action == 'redo' else 'rewind'} --keep PATH` leaves a file as it is."
         )
     if rewind.expired:
         raise DeepError(

@@ -9,7 +9,7 @@ from deepcli.undo.journal import Journal
 from deepcli.undo.nodes import Change, bare, pack, parent_of
 from deepcli.undo.planner import Plan
 from deepcli.undo.preview import listed
-from deepcli.undo.rewind import Action, Rewind
+from deepcli.undo.rewind import Rewind
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,20 @@ def restore(journal: Journal, record: Record, plan: Plan) -> None:
         journal.index.observe((step.path for step in steps), credit=False)
 
 
-def finish(journal: Journal, record: Record, action: Action) -> None:
-    with journal.db.transaction():
-        if action == "redo":
-            journal.db.run("UPDATE changes SET undone_by = NULL WHERE undone_by = ?", record.id)
+def finish(journal: Journal, record: Record, rewind: Rewind) -> None:
+    """What a redo has left out, by the user's choice, stays on record for another."""
+    db, choices = journal.db, rewind.choices
+    with db.transaction():
+        db.run("UPDATE rewinds SET complete = 1 WHERE call = ?", record.id)
+        if rewind.action != "redo":
+            return
+        if choices.files:
+            db.run("UPDATE changes SET undone_by = NULL WHERE undone_by = ?", record.id)
+            db.run("DELETE FROM changes WHERE call = ?", record.id)
+        if choices.conversation:
+            db.run("UPDATE rewinds SET point = NULL WHERE call = ?", record.id)
+        if (choices.conversation or record.point is None) and (choices.files or not journal.changes([record.id])):
             journal.forget([record.id])
-        else:
-            journal.db.run("UPDATE rewinds SET complete = 1 WHERE call = ?", record.id)
 
 
 def _require_as_planned(journal: Journal, plan: Plan) -> None:

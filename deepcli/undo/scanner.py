@@ -22,7 +22,7 @@ Steps: TypeAlias = Iterator[None]
 
 WATCH_ABOVE = 100
 """Entries in a tree from which asking the kernel what changed pays."""
-_BATCH = 64
+_BATCH_BYTES, _BYTES_A_FILE = 1_000_000, 10_000
 
 
 class Scanner:
@@ -66,8 +66,8 @@ class Scanner:
                 pending = [("", None)]
                 continue
             credit = opened.isdisjoint(lineage(folder))
-            for start in range(0, len(paths), _BATCH):
-                changes = self._index.update(paths[start : start + _BATCH], credit=credit)
+            for batch in self._batches(paths):
+                changes = self._index.update(batch, credit=credit)
                 opened |= {change.path for change in changes if change.before and change.before.is_opaque}
                 yield
             for name in folders:
@@ -93,6 +93,15 @@ class Scanner:
         looks = {name: self._tree.look(posixpath.join(folder, name)) for name in scope}
         folders = [name for name, look in looks.items() if look and look.is_folder and not look.opaque]
         return list(scope), folders
+
+    def _batches(self, paths: list[str]) -> Iterator[list[str]]:
+        """Each is one transaction, and short enough that others never wait long for the store."""
+        start = weight = 0
+        for end, path in enumerate(paths, 1):
+            weight += _BYTES_A_FILE + (look.size if (look := self._tree.look(path)) else 0)
+            if weight > _BATCH_BYTES or end == len(paths):
+                yield paths[start:end]
+                start, weight = end, 0
 
     def _has_other_names(self, path: str) -> bool:
         """A write shows under every name of a file, and the kernel reports only the one that was used."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from deepcli.errors import DeepError, UsageError
 from deepcli.log import Conversation, Entry
 from deepcli.text import did_you_mean
 from deepcli.undo import restoring
-from deepcli.undo.calls import running_calls
 from deepcli.undo.journal import Journal
 from deepcli.undo.nodes import Change, lineage, net
 from deepcli.undo.planner import Plan, plan_undo
@@ -22,6 +22,7 @@ from deepcli.undo.rewind import Choices, Rewind
 from deepcli.undo.stores import CheckpointStore
 
 _EVERYTHING = Choices()
+SECONDS_FOR_A_CALL_TO_END = 3
 
 
 @dataclass
@@ -78,7 +79,7 @@ class Timeline:
 
     def plan_rewind(self, point: Point | None = None, choices: Choices = _EVERYTHING) -> Rewind:
         """Work out a rewind. If an earlier one was interrupted, this finishes that one instead."""
-        self.journal.settle()
+        self._settle()
         if (last := restoring.last_rewind(self.journal, self.conversation.id)) and not last.complete:
             return self._plan_finish(last, choices)
         point = point or self._last_turn(choices)
@@ -88,7 +89,7 @@ class Timeline:
         return rewind
 
     def plan_redo(self, choices: Choices = _EVERYTHING) -> Rewind:
-        self.journal.settle()
+        self._settle()
         if not (last := restoring.last_rewind(self.journal, self.conversation.id)):
             raise DeepError("There is no rewind to take back in this conversation.")
         plan = self._plan(self.journal.changes([last.id]), choices)
@@ -98,10 +99,7 @@ class Timeline:
     def apply(self, rewind: Rewind) -> None:
         """Make it so, or raise `DeepError` with nothing changed. It is on record before the first file is touched."""
         check(rewind)
-        if any(
-            call.conversation == self.conversation.id and not call.was_killed for call in running_calls(self.journal.db)
-        ):
-            raise DeepError("The agent is still at work in this conversation. Stop it first.")
+        self._settle()
         record = restoring.begin(self.journal, rewind, self.conversation)
         restoring.restore(self.journal, record, rewind.plan)
         if rewind.moves_conversation and rewind.action == "redo":
@@ -111,7 +109,7 @@ class Timeline:
         elif paths := [move.path for move in rewind.plan.moves if not move.is_of_folder]:
             done = "brought your changes back" if rewind.action == "redo" else "undid your changes"
             tell_model(self.conversation, f"The user {done} in: {listed(paths, 30)}. Read them again before editing.")
-        restoring.finish(self.journal, record, rewind.action)
+        restoring.finish(self.journal, record, rewind)
         if self.on_moved:
             self.on_moved()
 
@@ -126,6 +124,15 @@ class Timeline:
         needed = _journaled(self.conversation.entries("call"))
         self.journal.forget(set(self.journal.calls_of(self.conversation.id)).difference(needed))
         prune(self.journal.db)
+
+    def _settle(self) -> None:
+        """Just after a kill, the command that was running may need a moment to go."""
+        deadline = time.monotonic() + SECONDS_FOR_A_CALL_TO_END
+        while self.journal.is_busy(self.conversation.id):
+            if time.monotonic() > deadline:
+                raise DeepError("The agent is still at work in this conversation. Stop it first.")
+            time.sleep(0.02)
+        self.journal.settle()
 
     def _last_turn(self, choices: Choices) -> Point:
         """With files alone the conversation stays, so turns whose files are already back are passed over."""

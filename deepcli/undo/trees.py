@@ -25,7 +25,8 @@ class Look:
     size: int = 0
     stamp: int | None = None
     """Differs after any later change. `None` if that cannot be promised."""
-    modified: int = 0
+    version: str = ""
+    """Its size and time, which stand for contents that cannot be read or kept."""
     shared_inode: int = 0
     opaque: bool = False
     """A folder that snapshots do not enter."""
@@ -87,7 +88,8 @@ class DiskTree(Tree):
         # File times advance in ticks, so a second write in the tick of the first would leave the stamp as it is.
         tick = 20_000_000 if found.st_ctime_ns % 1_000_000_000 else 2_000_000_000
         stamp = _file_stamp(found) if now - found.st_ctime_ns > tick else None
-        return Look(found.st_mode, found.st_size, stamp, found.st_mtime_ns, found.st_ino if found.st_nlink > 1 else 0)
+        version = f"{found.st_size}@{found.st_mtime_ns}"
+        return Look(found.st_mode, found.st_size, stamp, version, found.st_ino if found.st_nlink > 1 else 0)
 
     def survey(self, folder: str) -> tuple[dict[bytes, int], list[str]]:
         """The stamp of each name in `folder`, and the names of the folders to enter. This is the hot loop."""

@@ -85,6 +85,16 @@ def test_a_redo_minds_later_work_too(project, agent, user):
     assert project.read("a") == b"user\n"
 
 
+def test_a_redo_of_the_conversation_alone_keeps_the_way_back_to_overwritten_work(project, agent, user):
+    agent.turn().write("a", "agent\n")
+    user("echo user > a")
+    agent.timeline.rewind(force=True)
+    agent.timeline.apply(agent.timeline.plan_redo(Choices(files=False)))
+    assert len(agent.timeline.points()) == 2 and not project.has("a")
+    agent.timeline.redo()
+    assert project.read("a") == b"user\n"
+
+
 def test_a_change_after_the_preview_stops_the_rewind(project, agent, user):
     agent.turn().write("a", "agent\n")
     planned = agent.timeline.plan_rewind()
@@ -136,6 +146,7 @@ def test_a_rewind_is_not_taken_for_the_work_of_a_command_elsewhere(project, agen
     assert other.timeline.changes() == []
 
 
-def test_no_rewind_while_a_call_of_the_conversation_runs(agent):
+def test_no_rewind_while_a_call_of_the_conversation_runs(agent, monkeypatch):
+    monkeypatch.setattr("deepcli.undo.timeline.SECONDS_FOR_A_CALL_TO_END", 0)
     with agent.turn().calling("command", "sleep 9"), pytest.raises(DeepError, match="still at work"):
         agent.timeline.rewind()

@@ -135,10 +135,17 @@ def test_merges_agree_with_git(tmp_path):
     assert 30 < clean < 140
 
 
+def test_scattered_edits_of_a_long_file_merge():
+    def version(step=None):
+        return b"".join(b"%d%s\n}\n" % (n, b"!" * (step is not None and n % 4 in step)) for n in range(30_000))
+
+    assert merge(version(), version([0]), version([2])) == version([0, 2])
+
+
 def test_edits_turn_the_old_lines_into_the_new():
     rng = random.Random(2)
     for _ in range(500):
-        old, new = ([rng.choice("abc") for _ in range(rng.randrange(8))] for _ in range(2))
+        old, new = ([rng.choice("aaabbcdefgh") for _ in range(rng.randrange(14))] for _ in range(2))
         patched = list(old)
         for edit in reversed(edits(old, new)):
             patched[edit.start : edit.end] = new[edit.new_start : edit.new_end]
