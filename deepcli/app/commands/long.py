@@ -67,10 +67,13 @@ def _estimated_parts(session: "Session", used: int) -> Counter[str]:
 
 
 async def compact(session: "Session", focus: str) -> Outcome:
-    if not cut_points(session.messages):
+    if not cut_points(messages := session.messages):
         return Say("There is nothing to compact yet.")
-    result = await session.agent.compact_history(session.messages, focus=focus or None, deps=session.deps)
-    session.replace_history(result.all_messages())
+    try:
+        result = await session.agent.compact_history(messages, focus=focus or None, deps=session.deps)
+        messages = result.all_messages()
+    finally:
+        session.replace_history(messages)  # a failed run leaves an empty request behind
     return Say("The conversation is compacted. Your messages, todos, the plan and loaded skills are kept.")
 
 
