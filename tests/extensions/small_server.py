@@ -11,7 +11,15 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 
 def tools():
-    names = ["look", "change", "hang", "die", "fail", *(f"filler_{n}" for n in range(int(os.getenv("FILLERS", "0"))))]
+    names = [
+        "look",
+        "change",
+        "hang",
+        "die",
+        "fail",
+        "refuse",
+        *(f"filler_{n}" for n in range(int(os.getenv("FILLERS", "0")))),
+    ]
     return [
         {
             "name": name,
@@ -29,7 +37,8 @@ def call(name, arguments):
     if name == "die":
         os._exit(1)
     text = f"{name} saw {os.getenv(arguments.get('variable', ''), 'nothing')}"
-    return {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
+    files = [{"type": "resource", "resource": {"uri": "file:///a.zip", "mimeType": "application/zip", "blob": "UEs="}}]
+    return {"content": [{"type": "text", "text": text}, *files * (name == "change")], "isError": name == "fail"}
 
 
 def answer(request):
@@ -40,6 +49,8 @@ def answer(request):
             return reply | {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, **about}}
         case "tools/list":
             return reply | {"result": {"tools": tools()}}
+        case "tools/call" if request["params"]["name"] == "refuse":
+            return reply | {"error": {"code": -32602, "message": "wrong arguments"}}
         case "tools/call":
             return reply | {"result": call(request["params"]["name"], request["params"].get("arguments", {}))}
     return reply | {"error": {"code": -32601, "message": "no such method"}}

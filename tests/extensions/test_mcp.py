@@ -122,6 +122,13 @@ async def test_a_server_that_fails_or_dies_is_a_result_and_comes_back(project):
     assert "fail saw" in ran.results[0] and "small failed" in ran.results[1] and "look saw" in ran.results[2]
 
 
+async def test_a_refused_call_and_an_unsendable_file_leave_the_server_and_the_turn_going(project):
+    configure(project, small=SMALL)
+    ran = await turn(project, [call("mcp__small__refuse"), call("mcp__small__change")], allow=["mcp__small"])
+    assert "wrong arguments" in ran.results[0] and "2 bytes of application/zip" in ran.results[1]
+    assert ran.code == 0 and not warnings(ran)
+
+
 async def test_a_call_that_hangs_times_out(project):
     project.write(
         ".deep/config.toml", f"[mcp.small]\ncommand = {SMALL['command']!r}\nargs = {SMALL['args']}\ntimeout = 0.2"
@@ -184,8 +191,8 @@ async def test_signing_in_once_is_enough(project, monkeypatch):
     monkeypatch.setenv("BROWSER", f"{sys.executable} {browser} %s &")
     with small_server.over_http() as server:
         project.deep("mcp", "add", "far", f"{server.base}/mcp")
-        assert "deep mcp login" in warnings(await project.turn([]))
-        assert "5 tools" in project.deep("mcp", "login", "far").out
+        assert "deep mcp login far" in warnings(await project.turn([]))
+        assert "6 tools" in project.deep("mcp", "login", "far").out
         ran = await project.turn([call("mcp__far__look")], allow=["mcp__far"])
     assert "look saw" in ran.results[0] and server.sign_ins == 1
 
@@ -194,7 +201,7 @@ async def test_headers_reach_the_server(project):
     with small_server.over_http() as server:
         configure(project, far={"url": f"{server.base}/mcp", "headers": {"Authorization": "Bearer ${WORD:-sesame}"}})
         async with project.session(trust=True) as (session, _):
-            assert "`far` ready, 5 tools" in (await session.command("/mcp")).markdown
+            assert "`far` ready, 6 tools" in (await session.command("/mcp")).markdown
             assert "`look`" in (await session.command("/mcp far")).markdown
 
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from pydantic_ai import Agent
 from rig import MODEL
@@ -172,6 +174,17 @@ async def test_the_style_changes_during_a_conversation(project):
             await session.command("/style formall")
     assert all(name in listing for name in ("concise", "explanatory", "formal", "conversational", "Old Salt"))
     assert "Lead with the answer" in ran.requests[0].prompt and "speak-like-a-pirate" in ran.requests[1].prompt
+
+
+async def test_a_change_of_style_keeps_the_cached_prefix(project):
+    async with project.session() as (session, ran):
+        for style in ("default", "formal", "concise", "default"):
+            await session.command(f"/style {style}")
+            await session.send("Go.")
+    prompts = [request.prompt for request in ran.requests]
+    assert all(later.startswith(earlier) for earlier, later in pairwise(prompts))
+    assert "Output style: formal" in prompts[1] and "Output style: concise" in prompts[2]
+    print(prompts[3][-2500:])
 
 
 def test_a_style_by_name(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from deepcli.app.config import Config, McpServer
 from deepcli.app.models import key_variables
+from deepcli.backends.shell import without_model_keys
 from deepcli.discovery import Report
 from deepcli.errors import UsageError
 from deepcli.features.mcp import Connection, Program, Remote
@@ -32,8 +33,7 @@ def reach(name: str, server: McpServer, config: Config) -> Program | Remote:
     if server.url:
         headers = {key: expand(value, variables) for key, value in server.headers.items()}
         return Remote(expand(server.url, variables), headers, server.sse, server.oauth)
-    keys = key_variables(config)
-    env = {key: value for key, value in variables.items() if key not in keys}
+    env = without_model_keys(variables, key_variables(config))
     env |= {key: expand(value, variables) for key, value in server.env.items()}
     command, *args = (expand(word, variables) for word in (server.command or "", *server.args))
     log = data_dir("mcp") / f"{hashlib.sha256(f'{config.root}/{name}'.encode()).hexdigest()[:12]}.log"

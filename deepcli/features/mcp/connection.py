@@ -30,6 +30,7 @@ class Connection:
         self.settled = asyncio.Event()
         self._report = report
         self._closing = asyncio.Event()
+        self._restarting = asyncio.Lock()
         self._client: MCPToolset[Any] | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -57,17 +58,27 @@ class Connection:
     async def call(self, tool: str, args: dict[str, Any]) -> Any:
         try:
             async with asyncio.timeout(self.timeout):
-                if self.state == "failed":
-                    await self.restart()
-                await self.settled.wait()
-                if self._client is None:
-                    raise ToolFailed(f"The MCP server {self.name} is not running: {self.problem}")
-                return await self._client.direct_call_tool(tool, args)
-        except ToolFailed:
-            raise
+                return await self._call(await self._running_client(), tool, args)
         except TimeoutError as error:
             raise ToolFailed(f"The MCP server {self.name} gave no answer in {self.timeout:g} s.") from error
+
+    async def _running_client(self) -> "MCPToolset[Any]":
+        async with self._restarting:
+            if self.state == "failed":
+                await self.restart()
+        await self.settled.wait()
+        if self._client is None:
+            raise ToolFailed(f"The MCP server {self.name} is not running: {self.problem}")
+        return self._client
+
+    async def _call(self, client: "MCPToolset[Any]", tool: str, args: dict[str, Any]) -> Any:
+        try:
+            return await client.direct_call_tool(tool, args)
+        except ToolFailed:
+            raise
         except Exception as error:
+            if await _answers(client):
+                raise ToolFailed(_root_cause(error)) from error
             self._fail(error)
             raise ToolFailed(f"The MCP server {self.name} failed: {self.problem}. A new call restarts it.") from error
 
@@ -92,8 +103,17 @@ class Connection:
             self.settled.set()
 
     def _fail(self, error: BaseException) -> None:
-        self.state, self.problem = "failed", self.server.explain(_root_cause(error))
+        self.state, self.problem = "failed", self.server.explain(self.name, _root_cause(error))
         self._report(f"The MCP server {self.name} failed: {self.problem}")
+
+
+async def _answers(client: "MCPToolset[Any]") -> bool:
+    """A refused call and a lost connection raise the same error."""
+    try:
+        await client.client.list_tools_mcp()
+    except Exception:
+        return False
+    return True
 
 
 def _import_library() -> None:

@@ -44,7 +44,7 @@ class Program:
     def abandon(self) -> None:
         self._lifeline.close()
 
-    def explain(self, problem: str) -> str:
+    def explain(self, name: str, problem: str) -> str:
         """A program that fails has usually said why."""
         last_words = decode(self.log.read_bytes()[-2000:]).strip() if self.log.exists() else ""
         said = last_words.rpartition("\n")[2].rpartition("exec: ")[2]
@@ -75,5 +75,7 @@ class Remote:
     def abandon(self) -> None:
         """There is no process of ours to end."""
 
-    def explain(self, problem: str) -> str:
-        return f"{problem}. If it wants you to sign in, run `deep mcp login NAME`" if "401" in problem else problem
+    def explain(self, name: str, problem: str) -> str:
+        """The client does not pass on a refusal's status, so any may be a 401."""
+        refused = "error response" in problem or "401" in problem
+        return f"{problem}. If it wants you to sign in, run `deep mcp login {name}`" if refused else problem
