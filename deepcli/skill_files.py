@@ -1,6 +1,5 @@
 """Skills on disk (agentskills.io): a folder with a `SKILL.md`, and whatever files that refers to."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -36,9 +35,8 @@ class Skill:
 
     def present(self, instructions: str) -> str:
         """The instructions as the model gets them, with the names of the files that come with them."""
-        found = (Path(folder, name) for folder, _, names in sorted(os.walk(self.folder)) for name in sorted(names))
-        relative = (path.relative_to(self.folder).as_posix() for path in found if path != self.file)
-        files = ", ".join(islice((name for name in relative if not re.search(r"(^|/)\.", name)), _FILES_NAMED))
+        others = (path for path in Folder(self.folder).files() if path != self.file)
+        files = ", ".join(str(path.relative_to(self.folder)) for path in islice(others, _FILES_NAMED))
         footer = f"\n\nThis skill's files, in {self.folder}: {files}" if files else ""
         return f'<skill name="{self.name}">\n{instructions}{footer}\n</skill>'
 

@@ -21,20 +21,20 @@ from deepcli.ui.dialog import say, warn
 if TYPE_CHECKING:
     from deepcli.features.mcp import Remote
 
-app = typer.Typer(description="Add, list and remove MCP servers.", no_args_is_help=True)
+app = typer.Typer(help="Add, list and remove MCP servers.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(description="The server's name.")]
+Name = Annotated[str, typer.Argument(help="The server's name.")]
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def add(
     name: Name,
-    target: Annotated[list[str], typer.Argument(description="An address, or after `--` a command and its arguments.")],
-    env: Annotated[list[str] | None, typer.Option("--env", "-e", description="NAME=VALUE, for a command.")] = None,
-    header: Annotated[list[str] | None, typer.Option("--header", "-H", description="'Name: value'.")] = None,
-    transport: Annotated[str | None, typer.Option("--transport", description="stdio, http or sse.")] = None,
-    oauth: Annotated[bool, typer.Option("--oauth", description="Sign in through the browser.")] = False,
-    project: Annotated[bool, typer.Option("--project", description="Write the project's config.")] = False,
+    target: Annotated[list[str], typer.Argument(help="An address, or after `--` a command and its arguments.")],
+    env: Annotated[list[str] | None, typer.Option("--env", "-e", help="NAME=VALUE, for a command.")] = None,
+    header: Annotated[list[str] | None, typer.Option("--header", "-H", help="'Name: value'.")] = None,
+    transport: Annotated[str | None, typer.Option("--transport", help="stdio, http or sse.")] = None,
+    oauth: Annotated[bool, typer.Option("--oauth", help="Sign in through the browser.")] = False,
+    project: Annotated[bool, typer.Option("--project", help="Write the project's config.")] = False,
 ) -> None:
     """Add a server, as in `deep mcp add git -- mcp-server-git` or `deep mcp add docs https://example.com/mcp`."""
     if not re.fullmatch(r"[\w-]+", name):
@@ -61,7 +61,7 @@ def add(
 
 
 @app.command("list")
-def list_(as_json: Annotated[bool, typer.Option("--json", description="Print an array of objects.")] = False) -> None:
+def list_(as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False) -> None:
     """List the servers that are configured here, without starting them."""
     for warning in load(Path.cwd(), {}).config.warnings:
         warn(warning)
@@ -81,7 +81,7 @@ def list_(as_json: Annotated[bool, typer.Option("--json", description="Print an 
 @app.command()
 def remove(
     name: Name,
-    project: Annotated[bool, typer.Option("--project", description="Only from the project's config.")] = False,
+    project: Annotated[bool, typer.Option("--project", help="Only from the project's config.")] = False,
 ) -> None:
     """Remove a server from the file that it comes from."""
     ours = [project_file(find_root(Path.cwd())), *([] if project else [user_file()])]

@@ -19,7 +19,7 @@ def skills() -> None:
 
 
 @app.command("list")
-def list_(as_json: Annotated[bool, typer.Option("--json", description="Print an array of objects.")] = False) -> None:
+def list_(as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False) -> None:
     """List this project's skills, yours and the bundled ones, and name any that is broken."""
     found = load_skills(load_config(Path.cwd(), {}), warn)
     if as_json:

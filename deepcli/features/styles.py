@@ -3,7 +3,6 @@
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 
-from pydantic_ai import InstructionPart
 from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.bundled import bundled
@@ -52,12 +51,10 @@ class Style(AbstractCapability[DeepAgentDeps]):
     style: InitVar[str | OutputStyle]
     styles_dir: InitVar[str | Path | None] = None
     chosen: OutputStyle = field(init=False)
-    id: str | None = field(default="style", kw_only=True)
 
     def __post_init__(self, style: str | OutputStyle, styles_dir: str | Path | None) -> None:
         folders = [Folder(Path(styles_dir).expanduser())] if styles_dir else []
         self.chosen = resolve_style(style, find_styles(folders)) if isinstance(style, str) else style
 
-    def get_instructions(self) -> InstructionPart:
-        """A change of style is appended to the history, so the provider's cache still holds."""
-        return InstructionPart(f"## Output style: {self.chosen.name}\n\n{self.chosen.content}", on_change="append")
+    def get_instructions(self) -> str:
+        return f"## Output style: {self.chosen.name}\n\n{self.chosen.content}"

@@ -7,6 +7,7 @@ import pytest
 from pydantic_ai import Agent, ToolFailed
 from rig import MODEL, eventually
 
+from deepcli import LocalBackend, create_deep_agent
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Notice
@@ -264,3 +265,22 @@ async def test_a_rewind_takes_back_a_formatter_hook(project):
     assert project.read("a.txt") == b"formatted\n"
     project.deep("rewind", "--yes")
     assert not project.has("a.txt") and not project.has("cache.txt")
+
+
+async def test_agents_that_share_deps_keep_their_own_hooks(project):
+    (folder := project.root / "work").mkdir()
+    deps = DeepAgentDeps(LocalBackend(folder))
+    with project.serving():
+        for name in ("one", "two"):
+            await create_deep_agent(MODEL, hooks=[Hook(HookEvent.STOP, f"echo {name} >> log")]).run("Go.", deps=deps)
+    assert project.read("work/log") == b"one\ntwo\n"
+
+
+async def test_a_compaction_is_announced_and_starts_the_session_anew(project):
+    hooks(project, PreCompact=RECORD, PostCompact=RECORD, SessionStart=f"{RECORD}; echo at-start")
+    async with project.session(lambda _: Reply("word " * 2000), trust=True) as (session, _):
+        for line in ("One.", "Two.", "Three."):
+            await session.send(line)
+        await session.command("/compact the tests")
+        await session.send("Four.")
+    assert [p.get("source") or p["trigger"] for p in seen(project)] == ["startup", "manual", "manual", "compact"]

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -77,20 +78,26 @@ async def test_the_real_everything_server_over_stdio(project):
     assert "data:image/png;base64" in ran.requests[-1].prompt
 
 
+@contextmanager
+def everything_over(mode):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    env = os.environ | {"PORT": port}
+    with subprocess.Popen([EVERYTHING, mode], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        try:
+            assert any(port.encode() in line for line in server.stderr)
+            yield port
+        finally:
+            server.kill()
+
+
 @needs_everything
 @pytest.mark.parametrize(("mode", "kind", "path"), [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")])
 async def test_the_real_everything_server_over_http(project, mode, kind, path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    env = os.environ | {"PORT": str(port)}
-    with subprocess.Popen([EVERYTHING, mode], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
-        try:
-            assert any(str(port).encode() in line for line in server.stderr)
-            project.monkeypatch.setenv("THE_PORT", str(port))
-            configure(project, all={"type": kind, "url": "http://${THE_HOST:-127.0.0.1}:${THE_PORT}/" + path})
-            ran = await turn(project, [call("mcp__all__get-sum", a=40, b=2)], allow=["mcp__all"])
-        finally:
-            server.kill()
+    configure(project, all={"type": kind, "url": "http://${THE_HOST:-127.0.0.1}:${THE_PORT}/" + path})
+    with everything_over(mode) as port:
+        project.monkeypatch.setenv("THE_PORT", port)
+        ran = await turn(project, [call("mcp__all__get-sum", a=40, b=2)], allow=["mcp__all"])
     assert "is 42" in ran.results[0]
 
 

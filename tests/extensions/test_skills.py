@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import pytest
 from pydantic_ai import Agent
 from rig import MODEL
@@ -176,15 +174,21 @@ async def test_the_style_changes_during_a_conversation(project):
     assert "Lead with the answer" in ran.requests[0].prompt and "speak-like-a-pirate" in ran.requests[1].prompt
 
 
-async def test_a_change_of_style_keeps_the_cached_prefix(project):
-    async with project.session() as (session, ran):
-        for style in ("default", "formal", "concise", "default"):
-            await session.command(f"/style {style}")
-            await session.send("Go.")
-    prompts = [request.prompt for request in ran.requests]
-    assert all(later.startswith(earlier) for earlier, later in pairwise(prompts))
-    assert "Output style: formal" in prompts[1] and "Output style: concise" in prompts[2]
-    print(prompts[3][-2500:])
+async def test_a_subfolder_has_skills_of_its_own(project):
+    project.commit()
+    skill(project.root / ".claude/skills", "outer")
+    skill(project.root / "web/.claude/skills", "inner")
+    listed = project.deep("skills", "list", cwd=project.root / "web").out
+    assert "outer" in listed and "inner" in listed
+
+
+def test_trust_shows_what_files_would_do(project, home):
+    project.write(".claude/commands/a.md", "---\nallowed-tools: Bash(make:*)\n---\n!`git log`")
+    (project.root / ".claude/skills").symlink_to(skill(home / "shared", "linked").parent)
+    assert "linked" not in (before := project.deep("skills", "list")).out and "deep trust" in before.err
+    shown = project.deep("trust", "--yes").out
+    assert "Bash(make:*)" in shown and "git log" in shown and str(home / "shared") in shown
+    assert "linked" in project.deep("skills", "list").out
 
 
 def test_a_style_by_name(tmp_path):

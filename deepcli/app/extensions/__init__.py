@@ -1,21 +1,8 @@
 """What the user has added: skills, commands, styles, hooks and MCP servers.
 
-`Extensions` needs pydantic-ai and is loaded on first use, because settings read `places` before the first prompt.
+Names load on first use, because the trust check reads this package before the first prompt.
 """
 
-from typing import TYPE_CHECKING, Any
+from lazy_loader import attach_stub
 
-from deepcli.app.extensions.places import folders
-
-if TYPE_CHECKING:
-    from deepcli.app.extensions.loaded import Extensions
-
-__all__ = ["Extensions", "folders"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Extensions":
-        raise AttributeError(name)
-    from deepcli.app.extensions.loaded import Extensions
-
-    return Extensions
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -36,13 +36,12 @@ def user_folders(kind: Kind) -> list[Path]:
 
 def sources(config: Config, kind: Kind) -> list[Folder]:
     """The folders that exist, the one that wins first: the project's before the user's, and ours before others'."""
-    confined_to = None if config.trusted else config.root.resolve()
-    project = [Folder(path, confined_to) for path in project_folders(config.root, kind)]
-    return [*project, *map(Folder, user_folders(kind))]
-
-
-def folders(config: Config, kind: Kind) -> list[Path]:
-    return [source.path for source in sources(config, kind)]
+    root, nearer = config.root, [config.cwd, *config.cwd.parents][: len(config.cwd.parts) - len(config.root.parts)]
+    return [
+        *(Folder(path, root) for folder in nearer for path in project_folders(folder, kind)),  # trust is the root's
+        *(Folder(path, None if config.trusted else root) for path in project_folders(root, kind)),
+        *map(Folder, user_folders(kind)),
+    ]
 
 
 def load_skills(config: Config, report: Report) -> list[Skill]:

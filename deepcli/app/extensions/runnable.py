@@ -10,18 +10,20 @@ from deepcli.templates import Template
 
 
 def what_runs(root: Path) -> dict[str, list[str]]:
-    """By file, relative to `root`: the commands that it runs and the rules that it lends."""
-    files = [
-        *(file for path in project_folders(root, "skills") for file in Folder(path).skill_files()),
-        *(file for path in project_folders(root, "commands") for file in Folder(path).markdown_files()),
-    ]
-    return {os.path.relpath(file, root): acts for file in files if (acts := _acts_of(file))}
+    """By file, relative to `root`: the commands that it runs, the rules that it lends, or where its link leads."""
+    found: dict[str, list[str]] = {}
+    for kind in ("skills", "commands"):
+        for folder in (Folder(path, root) for path in project_folders(root, kind)):
+            for file in folder.skill_files() if kind == "skills" else folder.markdown_files():
+                if acts := [f"links to {os.path.realpath(file)}"] if folder.leads_away(file) else _acts_of(file):
+                    found[os.path.relpath(file, root)] = acts
+    return found
 
 
 def _acts_of(file: Path) -> list[str]:
     try:
-        text = read_text(file)
-        if not any(sign in text.lower() for sign in ("!`", "`!", "allowed-tools")):
+        text = read_text(file).lower()
+        if not any(sign in text for sign in ("!`", "`!", "allowed-tools")):
             return []  # spares the YAML parser, on the way to the first prompt
         template = Template.read(file)
     except BrokenFile:

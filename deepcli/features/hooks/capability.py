@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, cast
 
 from pydantic import ValidationError
@@ -15,11 +16,12 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_graph import End
 
+from deepcli.backends import LocalBackend
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import DeepError
 from deepcli.events import Notice
 from deepcli.features.hooks.middleware import AgentMiddleware
-from deepcli.features.hooks.runner import HookRunner, halted
+from deepcli.features.hooks.runner import HookRunner, OwnHooks, halted
 from deepcli.features.hooks.types import Hook, HookEvent, HookResult
 from deepcli.features.nudge import nudge
 from deepcli.features.permissions.refused import Refused
@@ -44,8 +46,11 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
 
     async def before_run(self, ctx: Context) -> None:
         ctx.deps.own.put(_Turn())
+        ctx.deps.own.put(OwnHooks(self.hooks))
         if ctx.deps.shared.find(HookRunner) is None:
-            HookRunner(self.hooks).begin(ctx.deps, "resume" if ctx.messages else "startup")
+            folder = Path(ctx.deps.backend.root) if isinstance(ctx.deps.backend, LocalBackend) else Path.cwd()
+            HookRunner(self.hooks, folder, folder).begin(ctx.deps, "resume" if ctx.messages else "startup")
+        await _runner(ctx).started()
         if ctx.deps.agent:
             _tell(ctx, (await self._fire(ctx, HookEvent.SUBAGENT_START)).context)
         elif ctx.prompt is not None:

@@ -39,10 +39,17 @@ _MATCHED_FIELD = {
 
 
 @dataclass
+class OwnHooks:
+    """Those of the agent that is running, which may differ from the ones that the conversation began with."""
+
+    hooks: Sequence[Hook]
+
+
+@dataclass
 class HookRunner:
     hooks: Sequence[Hook]
-    cwd: Path = field(default_factory=Path.cwd)
-    project: Path = field(default_factory=Path.cwd)
+    cwd: Path
+    project: Path
     mode: Callable[[], Mode] = field(default=lambda: "edit")
     advice: dict[tuple[str, str], Advice] = field(default_factory=dict[tuple[str, str], Advice])
     """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
@@ -54,11 +61,15 @@ class HookRunner:
         deps.shared.put(self)
         self._starts.append(asyncio.create_task(self.fire(deps, HookEvent.SESSION_START, source=source)))
 
+    async def started(self) -> None:
+        if self._starts:
+            await asyncio.wait(self._starts)
+
     async def start_context(self) -> list[str]:
         """What the `SessionStart` hooks have for the model, once."""
-        results = [await asyncio.shield(start) for start in self._starts]
-        self._starts.clear()
-        return [result.context for result in results if result.context]
+        await self.started()
+        starts, self._starts = self._starts, []
+        return [(await start).context for start in starts]
 
     async def end(self, deps: DeepAgentDeps, reason: str) -> None:
         try:
@@ -76,7 +87,8 @@ class HookRunner:
         if deps.agent:
             details |= {"agent_id": deps.agent, "agent_type": subagent_type(deps.agent)}
         subject = details.get(_MATCHED_FIELD.get(event, "tool_name"))
-        matching = [hook for hook in self.hooks if hook.event == event and (subject is None or hook.matches(subject))]
+        own = deps.own.find(OwnHooks) or self
+        matching = [hook for hook in own.hooks if hook.event == event and (subject is None or hook.matches(subject))]
         hooks = {(hook.command, id(hook.handler), hook.claude_names): hook for hook in matching}.values()
         if not hooks:
             return HookResult()

@@ -1,22 +1,21 @@
 """The tools of the servers that are ready, as tools of the agent."""
 
 import hashlib
-import io
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from pydantic_ai import AbstractToolset, BinaryContent, RunContext, ToolDefinition, ToolReturn, ToolsetTool
+from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_core import SchemaValidator, core_schema
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.features.mcp.connection import Connection
-from deepcli.text import decode
+from deepcli.features.mcp.results import sendable
 
 if TYPE_CHECKING:
     from mcp.types import Tool
@@ -43,22 +42,6 @@ def _size(tools: Sequence["Tool"]) -> int:
     return sum(len(json.dumps([tool.name, tool.description, tool.input_schema])) for tool in tools)
 
 
-def _sendable(result: Any) -> Any:
-    """A file that a provider refuses would fail this request and every later one."""
-    if isinstance(result, ToolReturn):
-        return _sendable(cast(ToolReturn[Any], result).return_value)
-    if isinstance(result, list):
-        return [_sendable(part) for part in cast(list[Any], result)]
-    if not isinstance(result, BinaryContent):
-        return result
-    if result.media_type.startswith("text/"):
-        return decode(result.data)
-    from deepcli.features.files.images import fitted_image
-
-    image = fitted_image(io.BytesIO(result.data), len(result.data))
-    return image[1] if image else f"[{len(result.data):,} bytes of {result.media_type}, which cannot be shown]"
-
-
 class _Toolset(AbstractToolset[DeepAgentDeps]):
     def __init__(self, connections: Sequence[Connection]) -> None:
         self._waiting = list(connections)
@@ -78,7 +61,7 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[DeepAgentDeps], tool: ToolsetTool[DeepAgentDeps]
     ) -> Any:
-        return _sendable(await self._calls[name](tool_args))
+        return sendable(await self._calls[name](tool_args))
 
     def take_in_ready_servers(self) -> None:
         for server in [server for server in self._waiting if server.state == "ready"]:

@@ -1,0 +1,1 @@
+from .loaded import Extensions as Extensions
