@@ -59,7 +59,7 @@ from .features.subagents.catalog import get_subagent_system_prompt as get_subage
 from .features.subagents.config import SubAgentConfig as SubAgentConfig
 from .features.teams import Teams as Teams
 from .features.todos import Todos as Todos, get_todo_system_prompt as get_todo_system_prompt
-from .features.uploads import Uploads as Uploads
+from .features.uploads import Uploads as Uploads, get_uploads_system_prompt as get_uploads_system_prompt
 from .features.verify import Verify as Verify
 from .features.web import Web as Web
 from .history import load_history as load_history

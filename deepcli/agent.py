@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from pydantic_ai import Agent, AgentRetries, DeferredToolRequests, UsageLimits
-from pydantic_ai.capabilities import AgentCapability, Caching, ModelFallback, NativeTool, ProcessHistory
+from pydantic_ai.capabilities import AgentCapability, Caching, NativeTool, ProcessHistory
 from pydantic_ai.models import Model
 from pydantic_ai.output import OutputDataT, OutputSpec
 
@@ -17,6 +17,7 @@ from deepcli.features.cost import Cost
 from deepcli.features.faults import Backoff, Faults
 from deepcli.features.files import Files
 from deepcli.features.hooks import Hooks
+from deepcli.features.late_tools import LateTools
 from deepcli.features.loops import LoopGuard
 from deepcli.features.memory import Memory
 from deepcli.features.permissions import Permissions
@@ -89,7 +90,10 @@ def _tool_path(options: Options) -> Capabilities:
     if options.get("hooks") or options.get("middleware"):
         yield Hooks(options.get("hooks") or (), options.get("middleware") or ())
     yield Permissions(
-        options.get("interrupt_on"), options.get("permission_handler"), options.get("read_only", False), _defers(options)
+        options.get("interrupt_on"),
+        options.get("permission_handler"),
+        options.get("read_only", False),
+        _defers(options),
     )
     if options.get("include_checkpoints"):
         yield Checkpoints(
@@ -141,9 +145,8 @@ def _request_path(options: Options) -> Capabilities:
     if options.get("cost_tracking") or options.get("cost_budget_usd") is not None or options.get("max_turns"):
         yield Cost(options.get("cost_budget_usd"), options.get("max_turns"), options.get("on_cost_update"))
     yield Caching()
-    if fallback := options.get("fallback_model"):
-        yield ModelFallback(fallback)
-    yield Faults(options.get("backoff", Backoff()))
+    yield Faults(options.get("backoff", Backoff()), options.get("fallback_model"))
+    yield LateTools()
 
 
 def _defers(options: Options) -> bool:

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic_ai import Agent, ModelRetry, ModelSettings, StructuredDict
+from pydantic_ai import Agent, ModelSettings
 from pydantic_ai.models import Model
 
 from deepcli.agent import create_deep_agent
 from deepcli.app.config import Config
 from deepcli.app.models import is_local, model_name, resolve_model
 from deepcli.deps import DeepAgentDeps
-from deepcli.errors import UsageError
 from deepcli.features.ask_user import AskUser
 from deepcli.features.plan import PlanMode
 from deepcli.paths import config_dir
@@ -43,34 +42,7 @@ def build_agent(
 
 def _model_settings(config: Config) -> ModelSettings:
     patience = SILENCE_SECONDS * (6 if is_local(model_name(config), config) else 1)
-    settings: ModelSettings = {"timeout": getattr(config, "stream_timeout", None) or patience}
+    settings: ModelSettings = {"timeout": config.stream_timeout or patience}
     if config.effort:
         settings["thinking"] = False if config.effort == "none" else config.effort
     return settings
-
-
-def checked_output(schema: Any) -> Any:
-    """An output type for any JSON Schema. `StructuredDict` alone takes only objects, and checks nothing."""
-    import jsonschema
-    from referencing import Registry
-
-    checker: Any = jsonschema.validators.validator_for(schema) if isinstance(schema, dict) else None
-    try:
-        (checker or jsonschema.Draft202012Validator).check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise UsageError(f"The JSON Schema is not valid at {error.json_path}: {error.message}") from None
-    if checker is None:
-        raise UsageError('The JSON Schema must be an object, such as {"type": "string"}.')
-    validator = checker(schema, registry=Registry())  # an empty registry: no $ref is fetched
-    is_object = schema.get("type") == "object"
-    definitions = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
-    wrapped = {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
-
-    def answer(answer: Any) -> Any:
-        value = answer if is_object else answer.get("value")
-        if error := jsonschema.exceptions.best_match(validator.iter_errors(value)):  # pyright: ignore
-            raise ModelRetry(f"{error.json_path}: {error.message}")
-        return value
-
-    answer.__annotations__["answer"] = StructuredDict(schema if is_object else wrapped)
-    return answer

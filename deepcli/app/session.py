@@ -15,7 +15,7 @@ from pydantic_ai import Agent, ModelMessage, ModelRequest, TextContent, UserProm
 
 from deepcli import events
 from deepcli.app.agents import agent_options
-from deepcli.app.assembly import build_agent, checked_output
+from deepcli.app.assembly import build_agent
 from deepcli.app.attachments import with_attachments
 from deepcli.app.commands import all_commands, find_command
 from deepcli.app.commands.registry import Outcome
@@ -55,7 +55,11 @@ class Session:
         **options: Any,
     ) -> None:
         self._structured = output_schema is not None
-        self._options = options | ({"output_type": checked_output(output_schema)} if self._structured else {})
+        self._options = [options]
+        if self._structured:
+            from deepcli.app.schema import schema_options
+
+            self._options.append(schema_options(output_schema))
         self._turn: asyncio.Task[Any] | None = None
         self._steering: list[str] = []
         self._notes: list[str] = []
@@ -209,7 +213,7 @@ class Session:
         model = resolve_model(name, config)
         features = self.extensions.options(config), long_options(config), agent_options(config, self.deps.emit)
         undo = {"include_checkpoints": True, "checkpoint_store": self.checkpoints.store, "max_checkpoints": None}
-        self.agent = build_agent(config, model, *features, undo, self._options, has_user=self.deps.user is not None)
+        self.agent = build_agent(config, model, *features, undo, *self._options, has_user=self.deps.user is not None)
         self.config, self.model, self.model_name = config, model, name
 
     def _load(self, conversation: Conversation, ledger: Ledger | None = None) -> None:

@@ -24,11 +24,9 @@ from pydantic_ai.capabilities import (
     TRANSIENT_MODEL_ERRORS,
     AbstractCapability,
     AgentNode,
-    CapabilityOrdering,
-    ModelFallback,
     NodeResult,
 )
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext, infer_model
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice, Retrying
@@ -68,14 +66,14 @@ def is_transient(error: Exception) -> bool:
 
 @dataclass
 class Faults(AbstractCapability[DeepAgentDeps]):
-    """Unlike `RetryOnModelErrors`, this announces each wait, and also retries a stream that broke after it began."""
+    """Unlike `RetryOnModelErrors` and `ModelFallback`, this says what it does, and also mends a stream that broke."""
 
     backoff: Backoff = Backoff()
+    fallback: Model | str | None = None
+    """Takes over for the rest of the run when the model cannot answer."""
     _failures: int = field(default=0, init=False)
     _given_up: Exception | None = field(default=None, init=False)
-
-    def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost", wrapped_by=[ModelFallback])
+    _substitute: Model | None = field(default=None, init=False)
 
     def get_model_settings(self) -> Callable[[Context], ModelSettings]:
         """The SDK's own retries would be unseen, and would multiply ours."""
@@ -84,11 +82,15 @@ class Faults(AbstractCapability[DeepAgentDeps]):
     async def for_run(self, ctx: Context) -> "Faults":
         return replace(self)
 
+    async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
+        request_context.model = self._substitute or request_context.model
+        return request_context
+
     async def on_model_request_error(
         self, ctx: Context, *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:
-        if await self._waited_out(ctx, error):
-            raise errors.RetryModelRequest
+        if await self._tries_again(ctx, error):
+            raise errors.RetryModelRequest(self._substitute)
         raise error
 
     async def after_model_request(
@@ -114,18 +116,30 @@ class Faults(AbstractCapability[DeepAgentDeps]):
         if _refuses_images(error) and (cleaned := list(map(_without_images, ctx.messages))) != ctx.messages:
             ctx.messages[:] = cleaned
             ctx.deps.emit(Notice("The model refused an image, so the conversation goes on without images.", "warning"))
-        elif error is self._given_up or not await self._waited_out(ctx, error):
+        elif error is self._given_up or not await self._tries_again(ctx, error):
             raise error
         return ModelRequestNode[DeepAgentDeps, Any](cast(ModelRequest, ctx.messages.pop()))
 
-    async def _waited_out(self, ctx: Context, error: Exception) -> bool:
+    async def _tries_again(self, ctx: Context, error: Exception) -> bool:
         self._failures += 1
-        if (delay := self.backoff.delay(error, self._failures)) is None:
-            self._failures, self._given_up = 0, error  # a fallback model has attempts of its own
-            return False
-        ctx.deps.emit(Retrying(reason_of(error), delay, self._failures + 1, self.backoff.retries + 1))
-        await asyncio.sleep(delay)
-        return True
+        if (delay := self.backoff.delay(error, self._failures)) is not None:
+            ctx.deps.emit(Retrying(reason_of(error), delay, self._failures + 1, self.backoff.retries + 1))
+            await asyncio.sleep(delay)
+            return True
+        self._failures = 0
+        is_ours = isinstance(error, errors.ModelContextWindowExceededError) or not isinstance(
+            error, errors.ModelAPIError
+        )
+        if self.fallback and not (self._substitute or is_ours):
+            self._substitute = infer_model(self.fallback)
+            ctx.deps.emit(
+                Retrying(
+                    f"{reason_of(error)}. {self._substitute.model_name} takes over", 0, 1, self.backoff.retries + 1
+                )
+            )
+            return True
+        self._given_up = error
+        return False
 
 
 def _is_empty(response: ModelResponse) -> bool:

@@ -1,6 +1,6 @@
 """Stores each message and tool result in `deps.conversation` as it arrives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai import (
@@ -14,11 +14,11 @@ from pydantic_ai import (
     ToolReturnPart,
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
 
 from deepcli.deps import DeepAgentDeps
+from deepcli.features.outgoing import Outgoing
 from deepcli.history import Transcript
-from deepcli.text import shorten
 
 Context = RunContext[DeepAgentDeps]
 
@@ -31,35 +31,37 @@ def transcript_of(deps: DeepAgentDeps) -> Transcript | None:
 
 
 @dataclass
-class _History:
-    """The run's own list of messages, which the context that `wrap_run` gets is too early to hold."""
-
-    messages: list[ModelMessage]
-
-
-@dataclass
 class Recorder(AbstractCapability[DeepAgentDeps]):
+    _deps: DeepAgentDeps | None = field(default=None, repr=False)
+    _history: list[ModelMessage] = field(default_factory=list[ModelMessage], init=False, repr=False)
+    """The run's own list of messages. The context that `wrap_run` gets is too early to hold it."""
+
+    async def for_run(self, ctx: Context) -> "Recorder":
+        return Recorder(ctx.deps)
+
     async def wrap_run(self, ctx: Context, *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        if not (transcript := transcript_of(ctx.deps)):
-            return await handler()
-        if ctx.prompt is not None:
+        if (transcript := transcript_of(ctx.deps)) and ctx.prompt is not None:
             contents = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt
             prompt = next((content for content in contents if isinstance(content, str)), "")
             conversation = transcript.conversation
-            conversation.title = conversation.title or " ".join(shorten(prompt, 1000).split())[:80]
+            conversation.title = conversation.title or " ".join(prompt[:1000].split())[:80]
             conversation.append("turn", {"prompt": prompt})
-        ctx.deps.own.put(history := _History([]))
         try:
             return await handler()
         finally:
-            if history.messages:
-                transcript.sync(history.messages)
+            self._store()
 
     async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
-        if transcript := transcript_of(ctx.deps):
-            ctx.deps.own.get(_History).messages = ctx.messages
-            transcript.sync(ctx.messages)
+        self._history = ctx.messages
         return request_context
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        """A request is stored as it leaves, since pydantic-ai adds to it after the last hook."""
+        return Outgoing(model, lambda parameters: self._store() or parameters)
+
+    def _store(self) -> None:
+        if self._history and self._deps and (transcript := transcript_of(self._deps)):
+            transcript.sync(self._history)
 
     async def wrap_tool_execute(
         self,

@@ -47,6 +47,13 @@ async def test_loading_rare_tools_breaks_no_cache(project, model):
         assert after.prompt.startswith(before.prompt)
 
 
+async def test_a_loaded_tool_is_called_through_the_relay_or_by_name(project):
+    relayed = call("use_tool", name="stop_job", arguments='{"job": 7}')
+    ran = await project.turn([relayed, call("load_capability", id="jobs"), relayed, call("job_output", job=8)])
+    assert "no job" not in ran.results[0] and "no job 7" in ran.results[2] and "no job 8" in ran.results[3]
+    assert ran.requests[-1].prompt.count("End a background job") == 1
+
+
 async def test_steering_arrives_at_the_next_step_or_is_handed_back(project):
     async with project.session([call("ls"), Reply("Done.")]) as (session, ran):
         assert not session.steer("idle")
