@@ -72,6 +72,6 @@ def _needs_relay(model: Model) -> bool:
 
 def _with_fixed_tools(parameters: ModelRequestParameters) -> ModelRequestParameters:
     fixed = [tool for tool in parameters.function_tools if not tool.defer_loading]
-    if len(fixed) == len(parameters.function_tools):
+    if len(fixed) == len(parameters.function_tools) and not parameters.deferred_capabilities:
         return parameters
     return replace(parameters, function_tools=[*fixed, _USE_TOOL], tool_visibility=None, revealed_tool_names=set())
