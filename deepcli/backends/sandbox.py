@@ -6,6 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -27,13 +28,17 @@ _SECRET_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY")
 class Boundary:
     """Absolute paths with their links resolved. Of two that overlap, the deeper one holds."""
 
-    project: list[Path]
-    readable: list[Path]
+    project: tuple[Path, ...]
+    readable: tuple[Path, ...]
     """To stay in view even within something hidden."""
-    protected: list[Path]
-    reserved: list[Path]
+    hidden: tuple[Path, ...]
+    protected: tuple[Path, ...] = ()
+    reserved: tuple[Path, ...] = ()
     """Protected, and not to be created either."""
-    hidden: list[Path]
+
+
+DrawBoundary = Callable[[bool], Awaitable[Boundary]]
+"""Takes whether the command may write."""
 
 
 class Sandbox(ABC):
@@ -41,8 +46,9 @@ class Sandbox(ABC):
 
     name: ClassVar[str]
 
-    def __init__(self, boundary: Callable[[], Awaitable[Boundary]], expose_env: Collection[str] = ()) -> None:
+    def __init__(self, boundary: DrawBoundary, expose_env: Collection[str] = ()) -> None:
         self._boundary, self._expose_env = boundary, expose_env
+        self._cache: Path | None = None
 
     @property
     @abstractmethod
@@ -60,22 +66,30 @@ class Sandbox(ABC):
     def close(self) -> None: ...
 
     async def confine(self, launch: Launch, *, writable: bool) -> Launch:
-        boundary = await self._boundary()
-        project = hashlib.sha256(bytes(boundary.project[0])).hexdigest()[:16]
-        cache = platformdirs.user_cache_path("deep") / "sandbox" / project
-        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        env = {name: value for name, value in launch.env.items() if self._may_see(name, value)}
+        boundary = await self._boundary(writable)
+        self._cache = cache = self._cache or _cache_of(boundary.project[0])
+        if not cache.is_dir():
+            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        env = {
+            name: value for name, value in launch.env.items() if name in self._expose_env or not _is_secret(name, value)
+        }
         env |= {"XDG_CACHE_HOME": str(cache), "npm_config_cache": f"{cache}/npm", "DEEP_SANDBOX": "1"}
-        return self.wrap(replace(launch, env=env), boundary, cache.resolve(), writable=writable)
-
-    def _may_see(self, name: str, value: str) -> bool:
-        if name in self._expose_env:
-            return True
-        is_secret_name = _SECRET_VARIABLE.search(name) and not name.startswith("GIT_CONFIG_KEY_")
-        return not is_secret_name and not _SECRET_VALUE.search(value)
+        return self.wrap(replace(launch, env=env), boundary, cache, writable=writable)
 
 
-def sandbox_of_this_system(boundary: Callable[[], Awaitable[Boundary]], expose_env: Collection[str] = ()) -> Sandbox:
+def _cache_of(project: Path) -> Path:
+    return (
+        platformdirs.user_cache_path("deep") / "sandbox" / hashlib.sha256(bytes(project)).hexdigest()[:16]
+    ).resolve()
+
+
+@lru_cache(maxsize=1024)
+def _is_secret(name: str, value: str) -> bool:
+    by_name = _SECRET_VARIABLE.search(name) and not name.startswith("GIT_CONFIG_KEY_")
+    return bool(by_name or _SECRET_VALUE.search(value))
+
+
+def sandbox_of_this_system(boundary: DrawBoundary, expose_env: Collection[str] = ()) -> Sandbox:
     from deepcli.backends.sandbox_linux import Bubblewrap
     from deepcli.backends.sandbox_macos import Seatbelt
 

@@ -36,6 +36,8 @@ class GitView:
 
     def stand_ins(self, boundary: Boundary, env: dict[str, str]) -> dict[Path, Path]:
         """Files to show in place of others. If there are any, `env` is changed to make git use them."""
+        if not any(str(path).startswith(f"{boundary.project[0]}/") for path in boundary.hidden):
+            return {}
         try:
             top, git_dir, *_ = git_folders(boundary.project[0])
             index = (git_dir / "index").stat()

@@ -1,20 +1,23 @@
 """The sandbox on Linux: bubblewrap.
 
-Each command gets mounts and process ids of its own. The network, which is a loopback and nothing else, belongs to an
-idle process that lives as long as the conversation, so that a server started by one command answers the next.
+The network, which is a loopback and nothing else, belongs to an idle process that lives as long as the conversation, so
+that a server started by one command answers the next. A command that may write gets fresh mounts and process ids.
+Read-only commands take turns in one set, for as long as nothing that it hides has changed.
 """
 
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
 from deepcli.backends.sandbox import HIDDEN_NOTICE, Boundary, Sandbox
 from deepcli.backends.sandbox_git import GitView, git_folders
-from deepcli.backends.shell_process import Launch
+from deepcli.backends.shell_process import WARDEN, Launch
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _ISOLATION = (
@@ -41,7 +44,8 @@ class _Home:
         )
         assert self.holder.stdout
         self.pid = self.holder.stdout.readline().decode().strip()
-        self.enter = [nsenter, "--target", self.pid, "--user", "--net", "--preserve-credentials", bwrap, *_ISOLATION]
+        self.enter = (nsenter, "--target", self.pid, "--user", "--net", "--preserve-credentials")
+        self.bwrap = (bwrap, *_ISOLATION)
 
     def close(self) -> str:
         return self.holder.communicate()[1].decode(errors="replace")
@@ -57,7 +61,8 @@ class Bubblewrap(Sandbox):
             return "bubblewrap is not installed. Install the packages bubblewrap and util-linux (apt, dnf or pacman)."
         home = self._open()
         if home.pid:
-            trial = subprocess.run([*home.enter, "true"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            argv = [*home.enter, *home.bwrap, "true"]
+            trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if trial.returncode == 0:
                 return ""
             complaint = trial.stderr + home.close()
@@ -73,27 +78,18 @@ class Bubblewrap(Sandbox):
         return path.is_relative_to(_TMP)
 
     def wrap(self, launch: Launch, boundary: Boundary, cache: Path, *, writable: bool) -> Launch:
-        home = self._open()
-        mounts = {_TMP: ["--bind", f"{home.scratch}/tmp"]}
-        for path in (*_needed_from_covered_folders(launch, boundary), *boundary.readable):
-            if any(path != cover and path.is_relative_to(cover) for cover in (_TMP, _RUN, *boundary.hidden)):
-                mounts[path] = ["--ro-bind-try", str(path)]
-        mounts[cache] = ["--bind", str(cache)]
-        mounts |= {path: ["--bind" if writable else "--ro-bind", str(path)] for path in boundary.project}
+        home, env = self._open(), launch.env | {"TMPDIR": str(_TMP)}
+        stand_ins = tuple(home.git.stand_ins(boundary, env).items())
+        bwrap = [*home.bwrap, *_mounts(boundary, home.scratch, cache, env.get("PATH", ""), stand_ins, writable)]
         if writable:
-            guarded = _outermost([*boundary.protected, *boundary.reserved], boundary.project)
-            mounts |= {path: ["--ro-bind", str(path)] for path in guarded}
-        for path in _outermost(boundary.hidden, [*boundary.project, *boundary.readable]):
-            if any(path.is_relative_to(shown) for shown in mounts if shown != _TMP) or not self.is_private(path):
-                mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", f"{home.scratch}/hidden"]
-        env = launch.env | {"TMPDIR": str(_TMP)}
-        mounts |= {path: ["--ro-bind", str(stand_in)] for path, stand_in in home.git.stand_ins(boundary, env).items()}
-        argv = [*home.enter]
-        for path in sorted(mounts, key=lambda path: len(path.parts)):
-            argv += [*mounts[path], str(path)]
-        argv += [word for path, how in mounts.items() if how == ["--tmpfs"] for word in ("--remount-ro", str(path))]
-        argv += ["--chdir", launch.cwd, "--", *launch.argv]
-        return replace(launch, argv=argv, env=env, placeholders=[str(path) for path in boundary.reserved if writable])
+            argv, reserved = [*bwrap, "--chdir", launch.cwd, "--", *launch.argv], [*map(str, boundary.reserved)]
+            return Launch(argv, launch.cwd, env, reserved, within=home.enter)
+        # These mounts need no placeholders, so they can stay for the next command. One is lost if its file is replaced.
+        version = (
+            [_identity(path) for path in (*boundary.hidden, *chain(*stand_ins))],
+            boundary.project[0].stat().st_ino,
+        )
+        return Launch(launch.argv, launch.cwd, env, within=(*home.enter, *bwrap, "--as-pid-1", "--"), version=version)
 
     def close(self) -> None:
         if home := self._home:
@@ -112,17 +108,47 @@ class Bubblewrap(Sandbox):
         return self._home
 
 
-def _needed_from_covered_folders(launch: Launch, boundary: Boundary) -> list[Path]:
-    """What work needs even if it lies in `/tmp` or `/run`: the home folder, the tools, the main worktree."""
-    needed = [Path.home().resolve(), *git_folders(boundary.project[0])]
-    for folder in launch.env.get("PATH", "").split(os.pathsep):
+@lru_cache(maxsize=16)
+def _mounts(
+    boundary: Boundary, scratch: Path, cache: Path, path: str, stand_ins: tuple[tuple[Path, Path], ...], writable: bool
+) -> list[str]:
+    mounts = {_TMP: ["--bind", f"{scratch}/tmp"]}
+    for needed in (*_needed_anywhere(boundary.project[0], path), *boundary.readable):
+        if any(needed != cover and needed.is_relative_to(cover) for cover in (_TMP, _RUN, *boundary.hidden)):
+            mounts[needed] = ["--ro-bind-try", str(needed)]
+    mounts[cache] = ["--bind", str(cache)]
+    mounts |= {folder: ["--bind" if writable else "--ro-bind", str(folder)] for folder in boundary.project}
+    if writable:
+        guarded = _outermost([*boundary.protected, *boundary.reserved], boundary.project)
+        mounts |= {place: ["--ro-bind-try", str(place)] for place in guarded}
+    in_view = [place for place in mounts if place != _TMP]
+    for secret in _outermost(boundary.hidden, [*boundary.project, *boundary.readable]):
+        if not secret.is_relative_to(_TMP) or any(map(secret.is_relative_to, in_view)):
+            mounts[secret] = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", f"{scratch}/hidden"]
+    mounts |= {place: ["--ro-bind", str(stand_in)] for place, stand_in in stand_ins}
+    words = [word for place in sorted(mounts) for word in (*mounts[place], str(place))]
+    return words + [word for place in mounts if mounts[place] == ["--tmpfs"] for word in ("--remount-ro", str(place))]
+
+
+def _needed_anywhere(project: Path, path: str) -> list[Path]:
+    """What work needs even if it lies in `/tmp` or `/run`: the home folder, the main worktree, the tools."""
+    needed = [Path.home().resolve(), *git_folders(project), Path(sys.base_prefix).resolve(), WARDEN]
+    for folder in path.split(os.pathsep):
         if folder.startswith(("/tmp/", "/run/")):
             tools = Path(os.path.normpath(folder))
             needed.append(tools.parent if tools.name == "bin" and len(tools.parts) > 3 else tools)
     return needed
 
 
-def _outermost(paths: list[Path], reopened: list[Path]) -> list[Path]:
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_ctime_ns
+
+
+def _outermost(paths: Sequence[Path], reopened: Sequence[Path]) -> list[Path]:
     """`paths` less those that another already covers. Every mount costs time."""
     kept: dict[str, Path] = {}
     for path in sorted(set(paths)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from deepcli.backends.sandbox import Sandbox
-from deepcli.backends.shell_process import Launch, Process
+from deepcli.backends.shell_process import Launch, Process, Wardens
 from deepcli.effects import Confinement
 
 OnOutput = Callable[[str], None]
@@ -90,6 +90,7 @@ class LocalShell:
         self._key_variables = key_variables
         self._whole_environment = whole_environment
         self._bash = shutil.which("bash") or "/bin/sh"
+        self._wardens = Wardens()
         self._processes: set[Process] = set()
 
     async def run(
@@ -111,12 +112,12 @@ class LocalShell:
             if on_output:
                 on_output(text)
 
-        process = Process(collect)
+        process = Process(launch, self._wardens, collect)
         self._processes.add(process)
         process.released.add_done_callback(lambda _: self._processes.discard(process))
         try:
             async with asyncio.timeout(timeout):
-                exit_code, left_running = await process.run(launch)
+                exit_code, left_running = await process.run()
         except BaseException as error:
             await process.end()
             if not isinstance(error, TimeoutError):
@@ -131,6 +132,7 @@ class LocalShell:
             process.hang_up()
         if self._processes:
             await asyncio.wait([process.released for process in self._processes])
+        self._wardens.close()
         if self.sandbox:
             self.sandbox.close()
 

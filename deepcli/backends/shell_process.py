@@ -11,10 +11,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Lock
+from threading import Thread
 
 KILLED = 137
 PIPE_BYTES = 1 << 20
+MAX_IDLE = 4
+WARDEN = Path(__file__).resolve().with_name("shell_warden.py")
 
 
 @dataclass(frozen=True)
@@ -24,54 +26,93 @@ class Launch:
     env: dict[str, str]
     placeholders: list[str] = field(default_factory=list[str])
     """Paths at which something has to exist for as long as the command's processes do."""
+    within: tuple[str, ...] = ()
+    """The command line that the warden itself runs under."""
+    version: object = None
+    """A warden serves only launches with the `within` and the `version` that it was started for."""
 
 
-class Keeper:
-    """The `shell_keeper` program: one for all shells, started on first use and again if it was killed."""
+class Warden:
+    """A running `shell_warden`."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._serves = launch.within, launch.version
+        self.line, theirs = socket.socketpair()
+        self.line.setblocking(False)
+        env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+        argv, quiet = [*launch.within, os.path.realpath(sys.executable), "-I", "-S", str(WARDEN)], subprocess.DEVNULL
+        with theirs:
+            self._program = subprocess.Popen(
+                argv,
+                stdin=theirs.fileno(),
+                stdout=quiet,
+                stderr=subprocess.PIPE,
+                cwd="/",
+                env=env,
+                start_new_session=True,
+            )
+
+    def serves(self, launch: Launch) -> bool:
+        return self._serves == (launch.within, launch.version) and self._program.poll() is None
+
+    def last_words(self) -> str:
+        """Why it is gone. Call this only once its line has closed."""
+        assert self._program.stderr
+        os.set_blocking(self._program.stderr.fileno(), False)
+        return (self._program.stderr.read() or b"").decode(errors="replace")
+
+    def dismiss(self) -> None:
+        self.line.close()
+        Thread(target=self._program.communicate, daemon=True).start()
+
+
+class Wardens:
+    """Starting one takes as long as twenty commands, so a few are kept."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
-        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._idle: list[Warden] = []
 
-    def hand_over(self, line: int, output: int) -> None:
-        with self._lock:
-            if self._running is None or self._running[0].poll() is not None:
-                ours, theirs = socket.socketpair()
-                argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shell_keeper.py"))]
-                quiet = subprocess.DEVNULL
-                with theirs:
-                    program = subprocess.Popen(
-                        argv, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
-                    )
-                self._running = program, ours
-            socket.send_fds(self._running[1], [b"."], [line, output])
+    def take(self, launch: Launch) -> Warden:
+        if warden := next((warden for warden in self._idle if warden.serves(launch)), None):
+            self._idle.remove(warden)
+        return warden or Warden(launch)
 
+    def put_back(self, warden: Warden) -> None:
+        self._idle.append(warden)
+        if len(self._idle) > MAX_IDLE:
+            self._idle.pop(0).dismiss()
 
-_keeper = Keeper()
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().dismiss()
 
 
 class Process:
-    def __init__(self, on_output: Callable[[str], None]) -> None:
-        self._on_output = on_output
+    def __init__(self, launch: Launch, wardens: Wardens, on_output: Callable[[str], None]) -> None:
+        self._launch, self._wardens, self._on_output = launch, wardens, on_output
+        self._warden = wardens.take(launch)
+        self._line, self._hung_up = self._warden.line, False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._loop = asyncio.get_running_loop()
-        self._line, their_line = socket.socketpair()
         self._output, their_output = os.pipe()
-        with their_line, open(their_output, "wb"):
-            _keeper.hand_over(their_line.fileno(), their_output)
-        self._line.setblocking(False)
+        with suppress(ConnectionError):
+            socket.send_fds(self._line, [b"."], [their_output])
+        os.close(their_output)
         os.set_blocking(self._output, False)
         self._loop.add_reader(self._output, self._read)
         self.released: asyncio.Future[None] = self._loop.create_future()
 
-    async def run(self, launch: Launch) -> tuple[int, bool]:
+    async def run(self) -> tuple[int, bool]:
         """The exit code of the command itself, and whether it left processes running."""
+        order = {name: getattr(self._launch, name) for name in ("argv", "cwd", "env", "placeholders")}
         with suppress(ConnectionError):
-            await self._loop.sock_sendall(self._line, json.dumps(vars(launch)).encode() + b"\n")
+            await self._loop.sock_sendall(self._line, json.dumps(order).encode() + b"\n")
             if report := await self._loop.sock_recv(self._line, 64):
                 self._read()
                 exit_code, left_running = json.loads(report)
                 return exit_code, left_running
+        self.hang_up()
+        self._on_output(self._warden.last_words())
         return KILLED, False
 
     def keep(self) -> asyncio.Task[None]:
@@ -84,7 +125,7 @@ class Process:
                 await self.end()
 
         self._keeping = asyncio.create_task(keep())
-        self._keeping.add_done_callback(lambda _: self.release())  # It may be cancelled before its first step.
+        self._keeping.add_done_callback(lambda _: (self.hang_up(), self.release()))  # if cancelled before it began
         return self._keeping
 
     async def _all_ended(self) -> None:
@@ -101,6 +142,7 @@ class Process:
             self.release()
 
     def hang_up(self) -> None:
+        self._hung_up = True
         with suppress(OSError):
             self._line.shutdown(socket.SHUT_WR)
 
@@ -111,7 +153,10 @@ class Process:
         self._read()
         self._loop.remove_reader(self._output)
         os.close(self._output)
-        self._line.close()
+        if self._hung_up:
+            self._warden.dismiss()
+        else:
+            self._wardens.put_back(self._warden)
 
     def _read(self) -> None:
         with suppress(BlockingIOError):

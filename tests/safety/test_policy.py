@@ -117,7 +117,9 @@ def test_folders_that_were_added(make, home, tmp_path):
     policy = make(add_dirs=[tmp_path])
     policy.add_readable(skill := home / ".config/deep/skills/a")
     assert outcome(policy, f"{tmp_path}/x", "write_file") == "run" and policy.may_read(skill / "SKILL.md")
-    assert outcome(policy, f"{tmp_path}/.git/config", "write_file") == outcome(policy, f"{skill}/x", "write_file") == "ask"
+    assert (
+        outcome(policy, f"{tmp_path}/.git/config", "write_file") == outcome(policy, f"{skill}/x", "write_file") == "ask"
+    )
     assert not any(map(policy.may_read, [tmp_path / ".env", skill / "../../config.toml", f"{tmp_path}-other"]))
 
 
@@ -190,7 +192,9 @@ def test_every_question_names_flags_and_rules_that_settle_it(make, mode, works):
     commands += ["echo x > .mcp.json", "echo $(id)", "grep -r x .", "rm *.txt", "A=1 make", "touch ../x", "wc < .env"]
     commands += ["echo > src/big.bin", "sh -c 'cat .env'", "rm src/*", "cat .env; make", "cat .e*"]
     calls = [("execute", command, {"unsandboxed": out}) for command in commands for out in (False, True)]
-    calls += [(tool, path, {}) for tool in ("read_file", "edit_file") for path in (".env", "../a/b", "[id].ts", ".git/x")]
+    calls += [
+        (tool, path, {}) for tool in ("read_file", "edit_file") for path in (".env", "../a/b", "[id].ts", ".git/x")
+    ]
     calls += [("web_fetch", "http://example.com", {}), ("mcp__db__drop", "", {}), ("glob", "../**/*.py", {})]
     unsettled = []
     for tool, subject, args in calls:

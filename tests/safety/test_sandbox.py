@@ -21,7 +21,7 @@ from deepcli.backends.shell import LocalShell
 from deepcli.features.permissions import Policy
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc and bubblewrap's mounts")
-both = pytest.mark.parametrize("confinement", ["project", "none"])
+every_way = pytest.mark.parametrize("confinement", ["read_only", "project", "none"])
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ async def out(shell, command, confinement="project"):
     return (await shell.run(command, timeout=120, confinement=confinement)).output
 
 
-@both
+@every_way
 async def test_cancelling_ends_detached_and_stubborn_children(shell_for, nap, confinement):
     task = asyncio.create_task(out(shell_for(), stubborn(nap), confinement))
     await asyncio.to_thread(eventually, lambda: sleepers(nap) == 3)
@@ -70,13 +70,13 @@ async def test_cancelling_ends_detached_and_stubborn_children(shell_for, nap, co
     assert not sleepers(nap)
 
 
-@both
+@every_way
 async def test_a_timeout_ends_them_too(shell_for, nap, confinement):
     done = await shell_for().run(stubborn(nap), timeout=0.3, confinement=confinement)
     assert done.timed_out and done.exit_code is None and not sleepers(nap)
 
 
-@both
+@every_way
 async def test_what_is_left_running_lasts_until_the_shell_closes(shell_for, project, nap, confinement):
     shell = shell_for()
     done = await shell.run(f"setsid sleep {nap} & echo started", timeout=60, confinement=confinement)
@@ -86,7 +86,7 @@ async def test_what_is_left_running_lasts_until_the_shell_closes(shell_for, proj
     assert not sleepers(nap) and not os.listdir(project.root)
 
 
-@both
+@every_way
 def test_nothing_outlives_kill_9(project, nap, confinement, tmp_path):
     program = f"""if True:
         import asyncio
@@ -112,7 +112,7 @@ async def test_a_flood_takes_little_memory_and_keeps_both_ends(shell_for):
     assert "\ufffd" not in output and len(output) < 31_000 and peak < 10_000_000
 
 
-@both
+@every_way
 async def test_no_stdin_no_terminal_and_no_stray_descriptors(shell_for, confinement):
     command = "cat; (: </dev/tty) 2>/dev/null || echo no-tty; ls /proc/self/fd | xargs; kill -TERM $$"
     done = await shell_for().run(command, timeout=60, confinement=confinement)
@@ -180,6 +180,14 @@ async def test_secrets_are_hidden_even_when_new_or_moved(shell_for, project):
     assert "hush" not in seen and "shown-1" not in seen and project.read("moved/.env.local") == b"hush"
 
 
+async def test_a_secret_stays_hidden_after_an_editor_replaces_it(shell_for, project):
+    shell = shell_for()
+    for name in (".env", ".env", "sub/.env"):
+        project.write(name, "hush")
+        project.write("draft", "hush").replace(project.root / name)
+        assert set((await out(shell, "grep -rh '' .", "read_only")).splitlines()) == {HIDDEN_NOTICE}
+
+
 async def test_git_neither_shows_a_tracked_secret_nor_thinks_it_changed(shell_for, project):
     for name in (".env", "my secrets/a.txt", "a.txt"):
         project.write(name, "old\n" if name == "a.txt" else "hush\n")
@@ -230,7 +238,7 @@ async def test_npm_test_works(shell_for, project):
 
 def test_the_macos_profile_puts_deeper_rules_later():
     root = Path('/Users/a "b"/p')
-    boundary = Boundary([root], [], [root / ".git"], [root / ".mcp.json"], [root / "api/.env"])
+    boundary = Boundary((root,), (), (root / "api/.env",), (root / ".git",), (root / ".mcp.json",))
     lines = profile(boundary, [Path("/private/tmp/s")], writable=True).splitlines()
     quoted = '"/Users/a \\"b\\"/p'
     allow = lines.index(f'(allow file-read* file-write* (subpath {quoted}"))')

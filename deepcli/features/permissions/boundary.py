@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from deepcli.backends.sandbox import Boundary
@@ -10,26 +11,27 @@ from deepcli.features.permissions.files import READS
 from deepcli.features.permissions.places import Places, real, within
 from deepcli.features.permissions.rulebook import RuleBook
 from deepcli.features.permissions.rules import WRITE_TOOLS, anchored
-from deepcli.features.permissions.survey import Findings
-
-_RESERVED = (".git", ".deep", ".claude", ".mcp.json")
-"""All of `.deep`, or a command could put a folder with another `config.toml` in its place."""
+from deepcli.features.permissions.survey import RESERVED, Findings
 
 
-def draw(places: Places, rules: RuleBook, found: Findings) -> Boundary:
-    secrets = [*places.secrets_outside, *found.hidden]
-    hidden = [path for path in secrets if os.path.exists(path) and not within(path, places.exposed)]
-    hidden += [path for path in _named_by(rules, READS, places) if not places.is_inside(path) and os.path.exists(path)]
+def draw(places: Places, rules: RuleBook, found: Findings, *, writable: bool) -> Boundary:
+    hidden = [path for path in _existing(*places.secrets_outside, *found.hidden) if not within(path, places.exposed)]
+    hidden += [path for path in _existing(*_named_by(rules, READS, places)) if not places.is_inside(path)]
+    boundary = Boundary(tuple(places.folders), _existing(*places.readable, *places.exposed), tuple(hidden))
+    if not writable:
+        return boundary
     unwritable = [path for path in _named_by(rules, WRITE_TOOLS, places) if os.path.isdir(path.parent)]
-    reserved = [*(real(places.root / name) for name in _RESERVED), *unwritable]
-    protected = [path for path in (*places.protected, *found.protected) if os.path.exists(path)]
-    return Boundary(
-        project=places.folders,
-        readable=[path for path in (*places.readable, *places.exposed) if os.path.exists(path)],
-        protected=[path for path in protected if places.is_inside(path)],
-        reserved=[path for path in reserved if places.is_inside(path)],
-        hidden=hidden,
+    reserved = [*(real(places.root / name) for name in RESERVED), *unwritable]
+    protected = _existing(*places.protected, *found.protected)
+    return replace(
+        boundary,
+        protected=tuple(filter(places.is_inside, protected)),
+        reserved=tuple(filter(places.is_inside, reserved)),
     )
+
+
+def _existing(*paths: Path) -> tuple[Path, ...]:
+    return tuple(path for path in paths if os.access(path, os.F_OK))
 
 
 def _named_by(rules: RuleBook, tools: tuple[str, ...], places: Places) -> Iterator[Path]:

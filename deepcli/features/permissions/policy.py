@@ -126,9 +126,9 @@ class Policy:
             if self._on_always:
                 self._on_always(text)
 
-    async def boundary(self) -> Boundary:
+    async def boundary(self, writable: bool) -> Boundary:
         found = self.survey.current() if self.survey.is_quick else await asyncio.to_thread(self.survey.current)
-        return boundary.draw(self.places, self.rules, found)
+        return boundary.draw(self.places, self.rules, found, writable=writable)
 
     def _judge_by_name(self, tool: str, effect: Effect, mode: Mode, vouched: bool) -> Verdict:
         name = _host(effect.subject) if effect.kind == "network" else effect.subject

@@ -15,11 +15,12 @@ from deepcli.features.permissions.rules import WRITE_TOOLS, path_regex
 from deepcli.undo.limits import is_rebuildable
 
 MAX_FOLDERS = 50_000
-QUICK_SECONDS = 0.002
+QUICK_SECONDS = 0.001
 SHARE_OF_TIME = 0.05
 """A pass that is not quick is repeated no sooner than keeps it within this share of the time."""
 CLOCK_TICK_NS = 50_000_000
-_PROTECTED_NAMES = (".git", ".deep", ".claude", ".mcp.json")
+RESERVED = (".git", ".deep", ".claude", ".mcp.json")
+"""All of `.deep`, or a command could put a folder with another `config.toml` in its place."""
 
 
 @dataclass
@@ -98,7 +99,7 @@ class Survey:
         if is_secret or (unreadable and unreadable.fullmatch(entry.path)):
             folder.hidden.append(real(entry.path))
             return
-        if entry.name in _PROTECTED_NAMES or (unwritable and unwritable.fullmatch(entry.path)):
+        if entry.name in RESERVED or (unwritable and unwritable.fullmatch(entry.path)):
             folder.protected.append(real(entry.path))
         if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
             folder.children.append(entry.path)

@@ -1,8 +1,7 @@
-"""A small program that starts commands for `deep` and sees to it that none of their processes outlives it.
+"""A small program that runs commands for `deep`, one at a time, and sees that none of their processes outlives it.
 
-For each command it forks a warden, which adopts every process that the command leaves behind, however detached.
-The warden ends them all when its line to `deep` closes, and the kernel closes that line even after `kill -9`.
-It runs as a script with only the standard library, so that a fork costs next to nothing.
+It adopts every process that a command leaves behind, however detached, and ends them all when its line to `deep`
+closes. The kernel closes that line even after `kill -9`. It runs as a script, with only the standard library.
 """
 
 import ctypes
@@ -17,32 +16,17 @@ import sys
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
+CANNOT_START = 126
 SECONDS_TO_SETTLE = 0.25
 SECONDS_TO_OBEY = 0.5
 PLACEHOLDER_MODE = 0o755 | stat.S_ISVTX
-LIBC = ctypes.CDLL(None)
-
-
-def serve(requests: socket.socket) -> None:
-    """Each request is two descriptors: the warden's line, and where the command's output goes."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while descriptors := socket.recv_fds(requests, 1, 2)[1]:
-        if os.fork() == 0:
-            requests.close()
-            os.set_inheritable(descriptors[0], False)
-            os.set_inheritable(descriptors[1], False)
-            try:
-                Warden(socket.socket(fileno=descriptors[0])).watch(descriptors[1])
-            finally:
-                os._exit(0)
-        for descriptor in descriptors:
-            os.close(descriptor)
 
 
 class Warden:
-    """Reads one order from its line. Answers with the exit code, and whether the command left processes running."""
+    """An order is a descriptor for the output, then a line of JSON. The answer is `[exit code, left running]`."""
 
     def __init__(self, line: socket.socket) -> None:
         self.line = line
@@ -50,14 +34,22 @@ class Warden:
         self.exit_code: int | None = None
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
-        signal.set_wakeup_fd(wakeup)
-        for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: None)
         if sys.platform == "linux":
-            LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
-    def watch(self, output: int) -> None:
-        order = json.loads(self.line.makefile("rb").readline())
+    def serve(self) -> None:
+        orders = self.line.makefile("rb")
+        while descriptors := socket.recv_fds(self.line, 1, 1)[1]:
+            os.set_inheritable(descriptors[0], False)
+            if not self.carry_out(json.loads(orders.readline()), descriptors[0]):
+                return
+
+    def carry_out(self, order: dict[str, Any], output: int) -> bool:
+        """Whether the command ended with all its processes, so that another can follow."""
+        self.exit_code = None
         with ExitStack() as stack:
             try:
                 for path in order["placeholders"]:
@@ -65,17 +57,19 @@ class Warden:
                 self.spawn(order["argv"], order["cwd"], order["env"], output)
             except (OSError, ValueError) as error:
                 os.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
-                return self.report(126, left_running=False)
+                self.exit_code = CANNOT_START
+            else:
+                stack.callback(self.end_all)
             os.close(output)
-            stack.callback(self.end_all)
-            while self.anyone_left() and self.exit_code is None and self.wait():
-                pass
+            while self.exit_code is None and self.wait():
+                self.anyone_left()
             if self.exit_code is not None and not self.all_gone_within(SECONDS_TO_SETTLE):
-                self.report(self.exit_code, left_running=True)
+                self.report(left_running=True)
                 while self.anyone_left() and self.wait():
                     pass
-                return None
-        return self.report(self.exit_code, left_running=False)
+                return False
+        self.report(left_running=False)
+        return True
 
     def spawn(self, argv: list[str], cwd: str, env: dict[str, str], output: int) -> None:
         os.chdir(cwd)
@@ -84,8 +78,8 @@ class Warden:
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         self.leader = os.posix_spawn(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
 
-    def report(self, exit_code: int | None, *, left_running: bool) -> None:
-        self.line.sendall(json.dumps([exit_code, left_running]).encode())
+    def report(self, *, left_running: bool) -> None:
+        self.line.sendall(json.dumps([self.exit_code, left_running]).encode())
 
     def wait(self) -> bool:
         """Sleep until a process may have ended. False once `deep` has hung up."""
@@ -110,7 +104,7 @@ class Warden:
                     code = os.waitstatus_to_exitcode(ended[1])
                     self.exit_code = code if code >= 0 else 128 - code
             return True
-        return sys.platform != "linux" and send(-self.leader, 0)
+        return sys.platform != "linux" and self.leader > 0 and send(-self.leader, 0)
 
     def end_all(self) -> None:
         """Ask first, so that programs can drop their lock files. Then insist, for as long as new processes appear."""
@@ -149,18 +143,9 @@ def placeholder(path: str) -> Generator[None]:
 
     Its sticky bit tells it from a folder of the user's. Whoever needs it holds a shared lock, and the last removes it.
     """
-    while True:
-        with suppress(FileExistsError):
-            os.mkdir(path, PLACEHOLDER_MODE)
-        with suppress(FileNotFoundError):
-            if not os.lstat(path).st_mode & stat.S_ISVTX:
-                yield
-                return
-            folder = os.open(path, os.O_RDONLY)
-            fcntl.flock(folder, fcntl.LOCK_SH)
-            if os.fstat(folder).st_nlink:
-                break
-            os.close(folder)
+    if (folder := hold(path)) is None:
+        yield
+        return
     try:
         yield
     finally:
@@ -169,10 +154,26 @@ def placeholder(path: str) -> Generator[None]:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.listdir(folder):  # The user has moved in, so it is theirs now.
                 os.fchmod(folder, os.fstat(folder).st_mode & 0o777)
-            else:
+            elif os.fstat(folder).st_nlink:
                 os.rmdir(path)
         os.close(folder)
 
 
+def hold(path: str) -> int | None:
+    """The placeholder, locked. `None` if something else is there, or if no one may create anything there."""
+    while os.access(os.path.dirname(path), os.W_OK):
+        with suppress(FileExistsError):
+            os.mkdir(path, PLACEHOLDER_MODE)
+        with suppress(FileNotFoundError):  # Its last holder may remove it at any moment, until we hold it too.
+            if not os.lstat(path).st_mode & stat.S_ISVTX:
+                return None
+            folder = os.open(path, os.O_RDONLY)
+            fcntl.flock(folder, fcntl.LOCK_SH)
+            if os.fstat(folder).st_nlink:
+                return folder
+            os.close(folder)
+    return None
+
+
 if __name__ == "__main__":
-    serve(socket.socket(fileno=0))
+    Warden(socket.socket(fileno=0)).serve()
