@@ -87,10 +87,9 @@ def _mcp_servers(config: Config) -> Iterator[Finding]:
 def _storage() -> Finding:
     try:
         log = Log.of_user()
-        count = len(log.conversations())
         log.close()
         free = shutil.disk_usage(log.path).free
     except (DeepError, OSError) as error:
         return Finding("FAIL", "storage", str(error))
-    detail = f"{Path(log.path).parent}: {count} conversations, {free / 1e9:.1f} GB free"
+    detail = f"{Path(log.path).parent}: {free / 1e9:.1f} GB free"
     return Finding("ok" if free > 1e9 else "note", "storage", detail)

@@ -17,7 +17,8 @@ NO_MODEL = """No model is set, and no API key was found. Choose one of these way
   an API key       set ANTHROPIC_API_KEY or OPENAI_API_KEY, or store a key with `deep login`
   a subscription   deep login openai-codex
   Ollama           --model ollama:NAME
-  llama.cpp        deep config set providers.llama.base_url http://127.0.0.1:8080/v1, then --model llama:NAME
+  llama.cpp        deep config set providers.llama.base_url http://HOST:PORT/v1
+                   and then --model llama:NAME
   a model file     --model local:FILE.gguf or --model local:HUB/REPO
   no model at all  deep demo"""
 

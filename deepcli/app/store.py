@@ -24,9 +24,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
             raise UsageError(f"{path} is not a file, or is a broken link. Remove it or put a file there.")
         if path.stat().st_size > limit:
             raise UsageError(f"{path} is larger than {limit // 1_000_000} MB, which is the limit for settings.")
-        return decode(path.read_bytes())
+        data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    text = decode(data)
+    if "\ufffd" in text and "\ufffd".encode() not in data:  # a rule with a guessed letter would match nothing
+        line = text.partition("\ufffd")[0].count("\n") + 1
+        raise UsageError(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.")
+    return text
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`deep config show|get|set|unset`."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -10,6 +11,7 @@ from deepcli.app.settings import Loaded, load, project_file, set_value, user_fil
 from deepcli.app.settings.notation import parse_key, parse_value
 from deepcli.app.settings.setting import in_effect, nest
 from deepcli.app.settings.sources import defaults, find_root
+from deepcli.errors import UsageError
 from deepcli.text import spelled_out
 from deepcli.ui.dialog import say, warn
 
@@ -51,6 +53,9 @@ def set_(
     path = parse_key(key)
     set_value(_file(project), path, parse_value(value, path))
     say(f"Set {key} in {_file(project)}")
+    if project:
+        with suppress(UsageError):  # another key may still be wrong
+            _load()  # says so if the new value waits for trust
 
 
 @app.command()

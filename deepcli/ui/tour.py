@@ -11,8 +11,8 @@ from deepcli.text import plain
 from deepcli.ui.dialog import has_terminal, say
 
 LABEL = (
-    "This is a demo. The model is scripted, so it needs no key; the tools are real, and work in a scratch project "
-    "that is deleted afterwards.\n"
+    "This is a demo. The model is scripted, so it needs no key.\n"
+    "The tools are real, and work in a scratch project that is deleted afterwards.\n"
 )
 
 

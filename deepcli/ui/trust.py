@@ -16,6 +16,7 @@ def describe(trust: Trust) -> str:
         if setting.source != source:
             source = setting.source
             lines.append(f"\n  {os.path.relpath(source, trust.root)}")
-        lines.append(f"    {text}{'   (new or changed)' if text in changed else ''}")
+        acts = setting.value if source.endswith(".md") else [text]
+        lines += (f"    {act}{'   (new or changed)' if text in changed else ''}".replace("\n", r"\n") for act in acts)
     lines.append("\nHooks, MCP servers and checks run as you. Trust a folder only if you trust those who wrote it.")
     return spelled_out("\n".join(lines))

@@ -45,7 +45,8 @@ class Editor:
 @asynccontextmanager
 async def connected(*arguments):
     editor = Editor()
-    async with spawn_agent_process(editor, DEEP, "acp", *arguments, env=os.environ, cwd="/") as (editor.agent, _):
+    async with spawn_agent_process(editor, DEEP, "acp", *arguments, env=os.environ, cwd="/") as started:
+        editor.agent, editor.process = started
         editor.greeting = await editor.agent.initialize(protocol_version=PROTOCOL_VERSION)
         yield editor
 
@@ -149,6 +150,19 @@ async def test_cancel_errors_modes_commands_and_attachments(project):
             )
             sent = model.requests[-1].prompt
             assert all(part in sent for part in ("image/png", "linked", "not-yet-saved")) and "s3cret" not in sent
+
+
+@pytest.mark.parametrize("leave", [lambda process: process.stdin.close(), lambda process: process.terminate()])
+async def test_an_editor_that_leaves_mid_command_leaves_nothing_running(project, leave):
+    with project.serving([call("execute", command="echo $$ > pid; exec sleep 600")]):
+        async with connected("--model", MODEL, "--permission-mode", "auto", "--no-sandbox") as editor:
+            turn = asyncio.create_task(editor.prompt(await start(editor, project), "Go."))
+            pid = int(await asyncio.to_thread(eventually, lambda: project.has("pid") and project.read("pid")))
+            leave(editor.process)
+            assert await asyncio.wait_for(editor.process.wait(), 60) == 0
+        await asyncio.gather(turn, return_exceptions=True)
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
 
 
 def embedded(file, text):

@@ -82,6 +82,11 @@ def test_short_names_stay_with_the_sessions_provider(project, monkeypatch, main,
     assert full_name(short, load(project, model=main)) == full
 
 
+def test_a_short_name_without_anthropic_is_the_model_that_the_user_has(project):
+    project.write(USER, 'model = "ollama:qwen3"')
+    assert model_name(load(project, model="sonnet")) == "ollama:qwen3"
+
+
 async def test_a_provider_of_ones_own_gets_its_key_and_no_other(project, monkeypatch):
     from pydantic_ai import Agent
 

@@ -119,6 +119,7 @@ def test_the_project_is_found_from_below_but_is_never_the_home_folder(project, h
         ("\nmodel = openai", ["line 2"]),
         ("version = 2\nnew_key = 1", ["version 2", "Upgrade"]),
         ('permissions.deny = ["execute(rm"]', ["execute(rm"]),
+        ('\npermissions.deny = ["read_file(clés/**)"]'.encode("cp1252"), ["line 2", "UTF-8"]),
         ("#" * 1_000_001, ["1 MB"]),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",

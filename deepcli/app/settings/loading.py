@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deepcli.app.config import Config, HookSettings, McpServer, Provider, Rules, SandboxSettings
+from deepcli.app.keys import has_key
+from deepcli.app.providers import ALIASES, SERVICES
 from deepcli.app.settings import sources
 from deepcli.app.settings.claude import ClaudeFiles
 from deepcli.app.settings.setting import Setting, nest
@@ -48,9 +50,16 @@ def load(cwd: Path, flags: dict[str, Any], *, trust: bool = False) -> Loaded:
         project = [setting for setting in project if str(setting) not in verdict.needed]
         warnings.append(verdict.warning())
 
-    settings = [*user, *project, *given]
+    settings = [setting for setting in (*user, *project, *given) if not _keeps_the_model(setting)]
     config = _build(cwd, root, settings, trusted=trusted, warnings=tuple(dict.fromkeys(warnings)))
     return Loaded(config, settings, verdict)
+
+
+def _keeps_the_model(setting: Setting) -> bool:
+    """`inherit`, or `sonnet` and its like without Anthropic's key, stand for the model that a weaker source names."""
+    if setting.key != "model" or setting.value not in ALIASES:
+        return False
+    return setting.value == "inherit" or not has_key(SERVICES["anthropic"].variables[0])
 
 
 def _build(cwd: Path, root: Path, settings: list[Setting], **facts: Any) -> Config:

@@ -1,7 +1,9 @@
 """The protocol's methods."""
 
+import asyncio
+import signal
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,8 +37,12 @@ AUTH_REQUIRED, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32602, -32603
 async def serve(configure: Callable[[Path], Config]) -> None:
     """Answer on standard input and output until the editor hangs up. `configure` gives the settings for a folder."""
     server = Server(configure)
+    answering = asyncio.create_task(run_agent(cast(Agent, server), observers=[server.observe]))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, answering.cancel)
     try:
-        await run_agent(cast(Agent, server), observers=[server.observe])
+        with suppress(asyncio.CancelledError):
+            await answering
     finally:
         for session_id in list(server.threads):
             await server.close_session(session_id)

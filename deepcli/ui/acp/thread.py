@@ -59,6 +59,7 @@ class Thread:
         await done.pop()
 
     async def close(self) -> None:
+        self.editor.knows_session.set()  # if it hung up before it was told, nothing should wait for that
         self.cancel()
         if self._work:
             await asyncio.wait([self._work])
