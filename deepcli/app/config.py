@@ -29,6 +29,7 @@ class HookSettings:
     command: str
     matcher: str | None = None
     timeout: float = 60
+    condition: str | None = None
     background: bool = False
     claude_names: bool = False
     """It comes from Claude Code's settings, and sees that program's tool and argument names."""

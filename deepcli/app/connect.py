@@ -10,6 +10,7 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
+from deepcli.app.batching import batching_client
 from deepcli.app.config import Config
 from deepcli.app.keys import stored_key
 from deepcli.app.models import LOCAL_WINDOW, base_url_of
@@ -51,13 +52,14 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
         from deepcli.app.subscription import subscription_provider
 
         return subscription_provider()
-    variables = variables_of(provider_of(prefix), config)
+    variables = variables_of(provider := provider_of(prefix), config)
+    options: dict[str, Any] = {"http_client": batching_client()} if provider in ("openai", "anthropic") else {}
     if not any(map(os.environ.get, variables)):
         if key := stored_key(variables[0]):
-            return provider_class(api_key=key)
-        if os.environ.get(variables[0]) == "":
+            options["api_key"] = key
+        elif os.environ.get(variables[0]) == "":
             raise _missing_key(prefix, variables[0])
-    return infer_provider(prefix)
+    return provider_class(**options) if options else infer_provider(prefix)
 
 
 def _self_hosted(prefix: str, model: str, config: Config) -> Model:
@@ -76,9 +78,10 @@ def _self_hosted(prefix: str, model: str, config: Config) -> Model:
     key, server = key_for(prefix, config), config.providers.get(prefix)
     if server and server.api_key_env and not key:
         raise _missing_key(prefix, server.api_key_env)
+    client = batching_client()
     if prefix == "ollama":
-        return OllamaModel(model, provider=OllamaProvider(address, key), profile=profile)
-    provider = OpenAICompatibleProvider(prefix, base_url=address, api_key=key)
+        return OllamaModel(model, provider=OllamaProvider(address, key, http_client=client), profile=profile)
+    provider = OpenAICompatibleProvider(prefix, base_url=address, api_key=key, http_client=client)
     return OpenAIChatModel(model, provider=provider, profile=profile)
 
 

@@ -160,6 +160,14 @@ def test_claude_codes_files_and_their_twins_are_read(project):
     assert config.add_dirs == (str(project.root.parent / "docs"),)
 
 
+def test_a_hook_with_args_keeps_each_word_whole_and_its_condition(project):
+    hook = {"command": "printf", "args": ["%s|", "a b; c", "${CLAUDE_PROJECT_DIR}/x"], "if": "Bash(git *)"}
+    project.write(".claude/settings.json", json.dumps({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}))
+    (hook,) = load(project).hooks
+    printed = subprocess.check_output(hook.command, shell=True, env={"CLAUDE_PROJECT_DIR": "/my app"}, text=True)
+    assert (printed, hook.condition) == ("a b; c|/my app/x|", "Bash(git *)")
+
+
 def test_a_broken_entry_of_another_tool_is_named_and_the_rest_load(project):
     hooks = [{"type": "command"}, {"type": "prompt", "prompt": "?"}, {"type": "command", "command": "ok"}]
     settings = {"hooks": {"Stop": [{"hooks": hooks}]}, "permissions": {"allow": ["Bash(ls", 1, "Read"]}}

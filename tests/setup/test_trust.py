@@ -99,6 +99,22 @@ def test_trust_lapses_when_what_runs_changes(project, name, text):
     assert not config.trusted and not config.hooks and "changed since" in config.warnings[0]
 
 
+@pytest.mark.parametrize(
+    "hook",
+    [
+        {"command": '"$CLAUDE_PROJECT_DIR"/hooks/guard.sh --strict'},
+        {"command": "bash", "args": ["-e", "${CLAUDE_PROJECT_DIR}/hooks/guard.sh"]},
+    ],
+)
+def test_a_hooks_script_is_found_however_it_is_named(project, hook):
+    project.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    project.write("hooks/guard.sh", "true")
+    project.deep("trust", "--yes")
+    assert load(project).trusted
+    project.write("hooks/guard.sh", "false")
+    assert not load(project).trusted
+
+
 def test_trust_outlasts_other_changes_and_covers_one_folder(project):
     project.write(".deep/config.toml", HOOK)
     project.write("inner/.deep/config.toml", HOOK)

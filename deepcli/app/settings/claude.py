@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -73,8 +74,7 @@ class ClaudeFiles:
                     if event not in HOOK_EVENTS or kind != "command":
                         self.warnings.append(f"{path}: deep does not run {kind} hooks on {event}. It was skipped.")
                         continue
-                    renamed = {"event": event, "matcher": group.get("matcher"), "background": theirs.get("async")}
-                    hook = _known(theirs | renamed, HOOK)
+                    hook = _known(_in_our_words(theirs) | {"event": event, "matcher": group.get("matcher")}, HOOK)
                     if self._fits(hook, HOOK, f"hooks.{event}", path):
                         yield Setting("hooks", hook | {"claude_names": True}, str(path), adds=True)
 
@@ -108,6 +108,15 @@ class ClaudeFiles:
             self.warnings.append(f"{path}: {error} It was skipped.")
             return False
         return True
+
+
+def _in_our_words(hook: dict[str, Any]) -> dict[str, Any]:
+    """With `args`, a hook is a program and its arguments, which no shell may split."""
+    command = hook.get("command")
+    if isinstance(command, str) and isinstance(hook.get("args"), list):
+        line = shlex.join(map(str, [command, *hook["args"]]))
+        command = line.replace("${CLAUDE_PROJECT_DIR}", """'"$CLAUDE_PROJECT_DIR"'""")
+    return hook | {"command": command, "background": hook.get("async"), "condition": hook.get("if")}
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:

@@ -90,6 +90,7 @@ HOOK: Table = {
     "command": Key(TEXT, "A shell command. It reads the event as JSON on standard input.", required=True),
     "matcher": Key(Kind("text", lambda value: type(value) is str), "A regular expression for the tool's name."),
     "timeout": Key(SECONDS, "Seconds before it is ended; 60 by default."),
+    "condition": Key(TEXT, "A rule such as `execute(git push)`. Only the calls that it covers run the hook."),
     "background": Key(SWITCH, "Do not wait for it."),
 }
 MCP_SERVER: Table = {

@@ -97,7 +97,7 @@ def _script_of(setting: Setting, root: Path) -> Path | None:
     if setting.key.partition(".")[0] not in ("hooks", "mcp"):
         return None
     line = " ".join([setting.value.get("command", ""), *setting.value.get("args", ())])
-    line = re.sub(r"""\$\{?(CLAUDE|DEEP)_PROJECT_DIR\}?["']?/|["']""", "", line)
+    line = re.sub(r"\$\{?(CLAUDE|DEEP)_PROJECT_DIR\}?/", "", re.sub("[\"']", "", line))
     words = [word for word in line.split() if word != "run" and not word.startswith("-")]
     for path in (root / word for word in words[:2]):
         if path.is_relative_to(root) and os.path.isfile(path) and os.access(path, os.R_OK):
