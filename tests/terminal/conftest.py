@@ -81,14 +81,6 @@ class Terminal:
         self.send(line)
         self.until(lambda: self.text.count("✓ Done") > done)
 
-    def ready(self):
-        """Wait for the session, which is there once it can suggest a command."""
-        self.until(lambda: self.is_raw)
-        self.press("/exi")
-        self.shows("▸ /exit")
-        self.press("\x15")
-        self.until(lambda: "▸ /exit" not in self.text)
-
     def resize(self, columns):
         with self._lock:
             self.screen.resize(columns=columns)

@@ -32,6 +32,7 @@ class Dispatcher:
         self._session: Session | None = None
         self._queue: asyncio.Queue[Message] = asyncio.Queue()
         self._job: asyncio.Task[None] | None = None
+        self._interrupted = False
 
     @property
     def is_busy(self) -> bool:
@@ -39,13 +40,14 @@ class Dispatcher:
 
     def submit(self, message: Message) -> None:
         self._view.is_new = False
-        session, is_prompt = self._session, message.command is None and not message.is_shell
+        session = self._session
         command = session.commands.get(message.command or "") if session else None
         if session and command and command.during_turn and self._job:
             self.in_background(self._carry_out(session, message))
             return
         self._view.waiting.append(message)
-        if not (session and is_prompt and not message.files and session.steer(message.text)):
+        may_steer = message.command is None and not (message.is_shell or message.files or self._interrupted)
+        if not (session and may_steer and session.steer(message.text)):
             self._queue.put_nowait(message)
 
     def on_event(self, event: Event) -> None:
@@ -55,11 +57,11 @@ class Dispatcher:
 
     def interrupt(self) -> None:
         """Stop the work in hand, and give back what was waiting behind it."""
-        self._give_back([])
-        if self._session and self._session.running:
-            self._session.cancel()
-        elif self._job:
-            self._job.cancel()
+        self._give_back()
+        if self._session and self._job:
+            self._interrupted = True
+            if not self._session.cancel():
+                self._job.cancel()
 
     def cycle_mode(self) -> None:
         self._view.status.mode = _NEXT_MODE[self._view.status.mode]
@@ -91,7 +93,7 @@ class Dispatcher:
                 self._stop_waiting(message.text)
                 self._job = asyncio.create_task(self._reporting_faults(self._carry_out(session, message)))
                 await asyncio.wait([self._job])
-                self._job = None
+                self._job, self._interrupted = None, False
                 self._view.call_for_attention()
         finally:
             if self._job:
@@ -111,12 +113,10 @@ class Dispatcher:
     async def _turn(self, session: "Session", prompt: str, files: tuple[str, ...] = ()) -> None:
         files, self.files = (*self.files, *files), ()
         result = await self._working(session.send(prompt, files))
-        unsent = session.take_unsent()
-        if result.is_error:
-            self._give_back(unsent)
-        else:
-            for message in list(map(self._stop_waiting, unsent)):
-                self.submit(message)
+        if result.is_error and not self._interrupted:
+            self._give_back()
+        for message in list(map(self._stop_waiting, session.take_unsent())):
+            self.submit(message)
 
     async def _command(self, session: "Session", line: str) -> None:
         before = session.conversation.id, session.conversation.head
@@ -176,7 +176,8 @@ class Dispatcher:
                 return self._view.waiting.pop(n)
         return Message(text, text)
 
-    def _give_back(self, texts: list[str]) -> None:
+    def _give_back(self) -> None:
+        texts = self._session.take_unsent() if self._session else []
         while not self._queue.empty():
             texts.append(self._queue.get_nowait().text)
         self._view.waiting.clear()
@@ -185,10 +186,11 @@ class Dispatcher:
 
     def _show_state_of(self, session: "Session") -> None:
         """A command may have changed any of this without an event."""
+        from deepcli.app.long import context_used
+
         status = self._view.status
         status.mode, status.model = session.policy.mode, session.model_name
         status.microcents = session.deps.ledger.total().microcents
-        if not session.messages:
-            status.context = 0
+        self._transcript.handle(context_used(session))
         self._transcript.keep_todos(session.deps.todos)
         get_app().invalidate()

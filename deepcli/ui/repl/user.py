@@ -1,6 +1,7 @@
 """The `User` that the agent asks: approvals, plans and multiple choice, as questions on the screen."""
 
 import json
+from collections.abc import Iterator
 
 from deepcli.errors import DeepError
 from deepcli.questions import Approval, Decision, PlanDecision
@@ -57,14 +58,18 @@ def _question(text: str, choices: dict[str, str]) -> Question:
 
 def _draw(approval: Approval, width: int) -> list[Line]:
     """All that the call would do, with nothing cut short and no character hidden."""
-    by: Line = [(DIM, f"  for {one_line(approval.agent)}")] if approval.agent else []
-    lines = wrap([(BOLD, verb_for(approval.tool)), *by], width, _MARK)
-    said = _SHOWN_AS_DIFF if approval.diff else ()
-    others = {name: value for name, value in approval.args.items() if name not in said and value != approval.subject}
-    details = [
-        f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in others.items() if value is not None
-    ]
-    for text, style in [(approval.subject, BOLD), *((detail, "") for detail in details)]:
-        lines += paragraph(spelled_out(text), width, style, _INDENT, words=False) if text else []
+    first, *more = spelled_out(approval.subject).expandtabs(4).split("\n")
+    lines = wrap([(f"{BOLD} {WARNING}", verb_for(approval.tool)), (BOLD, f" {first}")], width, _MARK, words=False)
+    for style, text in [*((BOLD, line) for line in more), *(("", line) for line in _other_arguments(approval))]:
+        lines += wrap([(style, text)], width, _INDENT, words=False)
     lines += draw_diff(approval.diff, width) if approval.diff else []
-    return lines + paragraph(approval.reason, width, DIM, _INDENT)
+    by = f" Asked by {approval.agent}." if approval.agent else ""
+    return [*lines, [], *paragraph(approval.reason + by, width, DIM, _INDENT)]
+
+
+def _other_arguments(approval: Approval) -> Iterator[str]:
+    for name, value in approval.args.items():
+        shown = value == approval.subject or (approval.diff and name in _SHOWN_AS_DIFF)
+        routine = value is None or (approval.tool == "execute" and value is not True)
+        if not (shown or routine):
+            yield spelled_out(f"{one_line(name)}: {json.dumps(value, ensure_ascii=False, default=str)}")

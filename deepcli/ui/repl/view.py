@@ -28,7 +28,7 @@ class View:
         self.waiting: list[Message] = []
         """Messages that were sent, and that the agent has not reached yet."""
         self.hint = ""
-        """Stands in for the status line until the next key."""
+        """Stands in for the status line for a moment."""
         self.is_new = True
         self._attention = False
 

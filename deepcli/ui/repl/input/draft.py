@@ -18,6 +18,7 @@ from deepcli.paths import data_dir
 from deepcli.ui.repl.lines import counted
 
 _FOLD_LINES, _FOLD_CHARACTERS = 10, 1_000
+_LONGEST_UNFOLDED = 10_000
 _HISTORY_ENTRIES = 1_000
 _FOLDED = re.compile(r"\[(?:paste|image) \d+(?::[^]]+)?]")
 _COMMAND = re.compile(r"/([\w:.-]*)(?:\s|$)")
@@ -45,23 +46,47 @@ class Message:
         return self.typed.startswith("!")
 
 
+class _Pastes:
+    """Long texts, each under a short mark that stands for it on the input line."""
+
+    def __init__(self) -> None:
+        self.by_mark: dict[str, str] = {}
+
+    def fold(self, text: str) -> str:
+        lines = text.rstrip("\n").count("\n") + 1
+        size = counted(lines, "line") if lines > 1 else counted(len(text), "character")
+        mark = f"[paste {len(self.by_mark) + 1}: {size}]"
+        self.by_mark[mark] = text
+        return mark
+
+    def fold_excess(self, text: str) -> str:
+        """For text from the history or an editor, so that the input line never has to lay out a huge one."""
+        return text if len(text) <= _LONGEST_UNFOLDED else text[:200] + self.fold(text[200:])
+
+    def unfold(self, text: str) -> str:
+        return _FOLDED.sub(lambda mark: self.by_mark.get(mark[0], mark[0]), text)
+
+
 class _History(FileHistory):
+    def __init__(self, project: Path, pastes: _Pastes) -> None:
+        super().__init__(data_dir("prompts-v1") / hashlib.sha256(os.fsencode(project)).hexdigest()[:16])
+        self._pastes = pastes
+
     def load_history_strings(self) -> Iterable[str]:
-        return islice(super().load_history_strings(), _HISTORY_ENTRIES)
+        return map(self._pastes.fold_excess, islice(super().load_history_strings(), _HISTORY_ENTRIES))
 
     def store_string(self, string: str) -> None:
         with suppress(OSError):  # a full disk must not keep the message from being sent
-            super().store_string(string)
+            super().store_string(_valid(self._pastes.unfold(string)))
 
 
 class Draft:
     def __init__(self, cwd: Path, project: Path) -> None:
-        name = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
-        self.buffer = Buffer(history=_History(data_dir("prompts-v1") / name), on_text_changed=self._on_change)
-        self.changed_at = 0.0
         self._cwd = cwd
-        self._pastes: dict[str, str] = {}
+        self._pastes = _Pastes()
         self._images: dict[str, Path] = {}
+        self.buffer = Buffer(history=_History(project, self._pastes), on_text_changed=self._on_change)
+        self.changed_at = 0.0
 
     @property
     def text(self) -> str:
@@ -69,23 +94,19 @@ class Draft:
 
     @property
     def unfolded(self) -> str:
-        return _FOLDED.sub(lambda mark: self._pastes.get(mark[0], mark[0]), self.text)
+        return self._pastes.unfold(self.text)
 
     def replace(self, text: str) -> None:
-        self.buffer.document = Document(text)
+        self.buffer.document = Document(self._pastes.fold_excess(text))
 
     def put_back(self, text: str) -> None:
         """Return an unsent message to the input line, ahead of what is there."""
-        self.replace(f"{text}\n{self.text}" if self.text else text)
+        self.replace(f"{text}\n{self.unfolded}" if self.text else text)
 
     def paste(self, text: str) -> None:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        lines = text.rstrip("\n").count("\n") + 1
-        if lines > _FOLD_LINES or len(text) > _FOLD_CHARACTERS:
-            size = counted(lines, "line") if lines > 1 else counted(len(text), "character")
-            mark = f"[paste {len(self._pastes) + 1}: {size}]"
-            self._pastes[mark], text = text, mark
-        self.buffer.insert_text(text)
+        is_long = text.rstrip("\n").count("\n") >= _FOLD_LINES or len(text) > _FOLD_CHARACTERS
+        self.buffer.insert_text(self._pastes.fold(text) if is_long else text)
 
     def attach(self, image: Path) -> None:
         mark = f"[image {len(self._images) + 1}]"
@@ -96,7 +117,7 @@ class Draft:
         """A folded paste or an image goes as a whole."""
         before = self.buffer.document.text_before_cursor
         mark = before[before.rfind("[") :]
-        self.buffer.delete_before_cursor(len(mark) if mark in self._pastes or mark in self._images else 1)
+        self.buffer.delete_before_cursor(len(mark) if mark in self._pastes.by_mark | self._images else 1)
 
     def take(self) -> Message:
         """Empty the input line. What it held stays in the history."""
@@ -104,8 +125,8 @@ class Draft:
         text = _valid(self.unfolded).strip()
         pasted = (self._images[mark] for mark in _FOLDED.findall(typed) if mark in self._images)
         message = Message(typed, text, tuple(dict.fromkeys(map(str, [*pasted, *self._images_named(typed)]))))
-        if text and self.buffer.history.get_strings()[-1:] != [text]:
-            self.buffer.history.append_string(text)
+        if typed and self.buffer.history.get_strings()[-1:] != [typed]:
+            self.buffer.history.append_string(typed)
         self.buffer.reset()
         self.changed_at = 0
         return message

@@ -1,7 +1,6 @@
 """What each key does. Those not named here edit the line, as in a shell."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from prompt_toolkit.application import get_app
@@ -23,7 +22,7 @@ class Keymap:
         self._view, self._dispatcher = view, dispatcher
         self._draft, self._suggestions, self._questions = view.draft, view.suggestions, view.questions
         self._hint_before = ""
-        self._hinted_at = 0.0
+        self._hint_timer: asyncio.TimerHandle | None = None
 
     def bind(self, bindings: KeyBindings) -> None:
         """Of two bindings that apply, the later wins."""
@@ -69,11 +68,12 @@ class Keymap:
         self._hint_before, self._view.hint = self._view.hint, ""
 
     def _hint(self, hint: str) -> None:
-        self._view.hint, self._hinted_at = hint, time.monotonic()
-
-    def _repeats(self, hint: str) -> bool:
-        """Whether the last key, a moment ago, gave this hint."""
-        return self._hint_before == hint and time.monotonic() - self._hinted_at < _REPEAT_SECONDS
+        """Until the next key, or for a moment. A key that finds its own hint there has been repeated."""
+        if self._hint_timer:
+            self._hint_timer.cancel()
+        self._view.hint = hint
+        self._hint_timer = asyncio.get_running_loop().call_later(_REPEAT_SECONDS, self._hint, "") if hint else None
+        get_app().invalidate()
 
     def _enter(self) -> None:
         draft, question = self._draft, self._questions.open
@@ -97,13 +97,13 @@ class Keymap:
             question.writing = False
         elif self._dispatcher.is_busy:
             self._dispatcher.interrupt()
-        elif self._repeats(_REWIND):
+        elif self._hint_before == _REWIND:
             self._dispatcher.open_rewind()
         else:
             self._hint(_REWIND)
 
     def _control_c(self) -> None:
-        if self._repeats(_LEAVE):
+        if self._hint_before == _LEAVE:
             self._dispatcher.leave()
         elif self._draft.text:
             self._draft.take()

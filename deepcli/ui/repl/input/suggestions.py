@@ -97,7 +97,7 @@ class Suggestions:
         if word[0] == "/":
             commands = {command.name: command for command in self.commands()}
             names = FuzzyIndex(sorted(commands, key=lambda name: name != query)).search(query, len(commands))
-            return [Suggestion(f"/{n} ", f"/{n} {commands[n].arguments}", commands[n].summary) for n in names]
+            return [Suggestion(f"/{n} ", f"/{n}", f"{commands[n].summary} {commands[n].arguments}") for n in names]
         if query.startswith(_ELSEWHERE):
             return list(map(_mention, self._in_folder(query)))
         self._keep_fresh()

@@ -1,6 +1,7 @@
 """Lends the terminal to an editor or a full-screen view, and reaches the clipboard."""
 
 import asyncio
+import atexit
 import base64
 import os
 import shlex
@@ -15,7 +16,6 @@ from pathlib import Path
 from prompt_toolkit.application import get_app, in_terminal
 
 from deepcli.errors import DeepError
-from deepcli.paths import data_dir
 from deepcli.text import decode
 
 _COPIERS = {"pbcopy": "HOME", "wl-copy": "WAYLAND_DISPLAY", "xclip -selection clipboard": "DISPLAY"}
@@ -75,6 +75,7 @@ def save_clipboard_image() -> Path:
         raise DeepError(f"Cannot read the clipboard: {error}. Give the image's path instead.") from error
     if not isinstance(image, Image.Image):
         raise DeepError("There is no image in the clipboard.")
-    with tempfile.NamedTemporaryFile(prefix="pasted-", suffix=".png", dir=data_dir("pasted"), delete=False) as file:
+    with tempfile.NamedTemporaryFile(prefix="deep-pasted-", suffix=".png", delete=False) as file:
         image.save(file, "PNG")
+    atexit.register(Path(file.name).unlink, missing_ok=True)
     return Path(file.name)
