@@ -11,7 +11,7 @@ def describe(trust: Trust) -> str:
         return spelled_out(f"{trust.root} has no settings that need trust.")
     changed = set(map(str, trust.changed))
     lines = [f"{trust.root} {'has changed since you trusted it. It ' if changed else ''}has settings that need trust:"]
-    source = None
+    source = ""
     for text, setting in trust.needed.items():
         if setting.source != source:
             source = setting.source

@@ -90,8 +90,18 @@ async def test_a_turn_streams_calls_diffs_plans_and_approvals_and_can_be_loaded_
             assert editor.said("user_message_chunk") == "Fix a.py" and editor.said().endswith("All done here.")
             assert len(editor.of("tool_call")) == 5
             assert await editor.prompt(id, "And now?") == "end_turn" and "Fix a.py" in model.requests[-1].prompt
-            await editor.prompt(id, "/rewind 1 --yes")
-            assert project.read("a.py") == b"x = 1\n"
+            await editor.agent.close_session(session_id=id)
+
+            variable = schema.EnvVariable(name="MARK", value="started")
+            arguments = ["-c", f"printenv MARK > {project.root.parent}/mark"]
+            server = schema.McpServerStdio(name="theirs", command="sh", args=arguments, env=[variable])
+            await editor.agent.resume_session(cwd=str(project.root), session_id=id, mcp_servers=[server])
+            await asyncio.to_thread(
+                eventually, lambda: project.has("../mark") and project.read("../mark") == b"started\n"
+            )
+            editor.answers = ["allow_once"]
+            await editor.prompt(id, "/rewind 1")
+            assert "a.py" in editor.questions[-1].content[0].content.text and project.read("a.py") == b"x = 1\n"
 
 
 async def test_cancel_errors_modes_commands_and_attachments(project):
