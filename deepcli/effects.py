@@ -34,13 +34,10 @@ def declares(kind: Kind, subject: str = "", *, label: str = "") -> dict[str, Any
     return {"effect": kind, "subject": subject, "label": label or subject}
 
 
-def effect_of(tool: "ToolDefinition | Mapping[str, Any] | None", args: Mapping[str, Any]) -> Effect:
-    if getattr(tool, "tool_kind", None) in (
-        "capability-load",
-        "tool-search",
-    ):  # pydantic-ai's own, which only list tools
-        tool = declares("none")
-    declared = getattr(tool, "metadata", tool) or {}
+def effect_of(tool: "ToolDefinition | None", args: Mapping[str, Any]) -> Effect:
+    declared = (tool and tool.metadata) or {}
+    if tool and tool.tool_kind in ("capability-load", "tool-search"):  # pydantic-ai's own, which only list tools
+        declared = declares("none")
     first_text = next((value for value in args.values() if isinstance(value, str)), "")
     label = args.get(declared["label"]) if declared.get("label") else first_text
     return Effect(declared.get("effect", "unknown"), str(args.get(declared.get("subject", "")) or ""), str(label or ""))

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -33,6 +34,8 @@ SUBCOMMANDS = {
 def main() -> None:
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale cannot print every name
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     try:
         if first in SUBCOMMANDS:
