@@ -12,7 +12,7 @@ from deepcli.events import Compacted, Result
 from deepcli.features.context import create_summarization_processor
 from deepcli.features.context.transcript import fit
 from deepcli.features.tokens import text_tokens
-from deepcli.questions import PlanDecision
+from deepcli.questions import Decision, PlanDecision
 from deepcli.testing import Reply, call
 
 WISH = 'Never touch "the-vault",\n  and café stays.'
@@ -219,22 +219,40 @@ async def test_a_cut_summary_is_asked_for_again_and_a_failed_compact_loses_nothi
     assert "A summary." in ran.requests[-1].prompt and "word word" not in ran.requests[-1].prompt
 
 
-async def test_the_plan_and_what_a_command_changed_survive_a_resume_and_a_compaction(project):
+async def test_the_plan_the_users_answers_and_what_a_command_changed_survive_a_resume_and_a_compaction(project):
     class Approver:
         async def review_plan(self, plan):
             return PlanDecision(True, plan + " And the-edit.")
 
+        async def approve(self, approval):
+            return Decision(False, feedback="Mind the-gap.")
+
+        async def choose(self, question, options, *, free_text=False):
+            return "Take the-blue."
+
     project.write("make.sh", "echo x > $(echo tliub | rev).py")
     script = [call("exit_plan_mode", plan="Follow the-plan."), call("execute", command="sh make.sh")]
+    script += [call("execute", command="sh other.sh"), call("ask_user", question="Which?", options=["a", "b"])]
     first = await project.turn(script, user=Approver(), permission_mode="plan", allow=["execute(sh make.sh)"])
     async with project.session(model([]), resume=first.of(Result)[0].session_id) as (session, ran):
         for _ in range(2):
             await session.command("/compact")
             await session.send("More.")
-    assert all(text in ran.requests[-1].prompt for text in ("the-plan", "the-edit", "built.py"))
+    assert all(text in ran.requests[-1].prompt for text in ("the-plan", "the-edit", "the-gap", "the-blue", "built.py"))
 
 
 async def test_a_retried_request_does_not_pay_for_its_summary_twice(project):
     full = Reply("Hm.", [("ls", {})], usage=(19_000, 0, 5))
     ran = await project.turn(model([full, Reply(status=429, headers={"retry-after": "0"})]), context_window=20_000)
     assert ran.out == "Finished." and [bool(request.tools) for request in ran.requests] == [True, False, True, True]
+
+
+async def test_compact_runs_the_compaction_hooks_and_no_others(project):
+    events = ("PreCompact", "PostCompact", "Stop", "UserPromptSubmit")
+    project.write(
+        ".deep/config.toml", "".join(f'[[hooks]]\nevent = "{e}"\ncommand = "echo {e} >> ran"\n' for e in events)
+    )
+    async with project.session(trust=True) as (session, _):
+        await session.send("Go.")
+        await session.command("/compact")
+    assert project.read("ran").split() == [b"UserPromptSubmit", b"Stop", b"PreCompact", b"PostCompact"]

@@ -20,13 +20,20 @@ from deepcli.features.context.archive import SEARCH
 from deepcli.features.context.transcript import clip, fit
 from deepcli.features.tokens import text_of, text_tokens
 
-LASTING_TOOLS = ("load_skill", "exit_plan_mode", "ask_user")
-"""Their results are instructions, or the user's own answers."""
 _FORMAT = "deep_digest_1"
 _GO_ON = (
     f"Earlier messages were dropped to save context; load `{SEARCH}` to look up their details. "
     "What the user said in them follows word for word, oldest first. Go on from where the work stands."
 )
+
+
+def is_lasting(result: ToolReturnPart) -> bool:
+    """Whether a result holds instructions, or the user's own answer."""
+    return result.tool_name in ("load_skill", "exit_plan_mode", "ask_user") or _is_refusal(result)
+
+
+def _is_refusal(result: ToolReturnPart) -> bool:
+    return result.outcome != "success" and text_of(result).startswith("Not run: The user refused")
 
 
 @dataclass
@@ -57,6 +64,9 @@ class Digest:
                     digest.words += [item for item in items if isinstance(item, str)]  # not what was attached
                 case ToolCallPart():
                     calls[part.tool_call_id] = part
+                case ToolReturnPart() if _is_refusal(part) and part.tool_call_id in calls:
+                    refused = clip(text_of(calls[part.tool_call_id]), 60)
+                    digest.sections[f"Refused: {part.tool_name} {refused}"] = text_of(part)
                 case ToolReturnPart(outcome="success") if part.tool_call_id in calls:
                     digest._note(part.tool_name, calls[part.tool_call_id].args_as_dict(), text_of(part))
                 case _:

@@ -119,7 +119,7 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
                 f"Send less at once, or use a model with a larger window. The provider said: {reason_of(error)}."
             ) from error
         window.used = max(window.used, overhead(window.parameters) + estimate(ctx.messages))
-        window.learn(ctx.model.model_id, error, window.used)
+        window.learn(request_context.model.model_id, error, window.used)
         ctx.request_compaction(reason="refused")
         raise RetryModelRequest
 

@@ -7,7 +7,7 @@ from typing import TypeGuard
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
 from deepcli.features.context.archive import SEARCH
-from deepcli.features.context.digest import LASTING_TOOLS
+from deepcli.features.context.digest import is_lasting
 from deepcli.features.context.transcript import clip, fair_share, line_of
 from deepcli.features.tokens import Part, part_tokens, text_of
 
@@ -45,7 +45,7 @@ def mask(messages: Sequence[ModelMessage], *, recent: int, newest: int) -> tuple
 
 def _is_bulky(part: Part) -> TypeGuard[ToolReturnPart]:
     """Results of a `tool_kind` are pydantic-ai's record of what is loaded, and stay."""
-    if not isinstance(part, ToolReturnPart) or part.tool_kind or part.tool_name in LASTING_TOOLS:
+    if not isinstance(part, ToolReturnPart) or part.tool_kind or is_lasting(part):
         return False
     return part_tokens(part) > _WORTH_CLEARING
 
