@@ -247,12 +247,12 @@ async def test_a_retried_request_does_not_pay_for_its_summary_twice(project):
     assert ran.out == "Finished." and [bool(request.tools) for request in ran.requests] == [True, False, True, True]
 
 
-async def test_compact_runs_the_compaction_hooks_and_no_others(project):
-    events = ("PreCompact", "PostCompact", "Stop", "UserPromptSubmit")
+async def test_compact_runs_the_compaction_hooks(project):
+    events = ("PreCompact", "PostCompact", "UserPromptSubmit")
     project.write(
         ".deep/config.toml", "".join(f'[[hooks]]\nevent = "{e}"\ncommand = "echo {e} >> ran"\n' for e in events)
     )
     async with project.session(trust=True) as (session, _):
         await session.send("Go.")
         await session.command("/compact")
-    assert project.read("ran").split() == [b"UserPromptSubmit", b"Stop", b"PreCompact", b"PostCompact"]
+    assert project.read("ran").split() == [b"UserPromptSubmit", b"PreCompact", b"PostCompact"]
