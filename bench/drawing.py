@@ -9,7 +9,10 @@ from deepcli.ui.repl.input.fuzzy import FuzzyIndex
 from deepcli.ui.repl.markdown import MarkdownStream
 
 SHAPES = {
-    "mixed": ("", "## Step {0}\n\nCall `f{0}` with **care**, and see [this](a.md).\n\n- one\n- two\n\n```python\nf({0})\n```\n\n"),
+    "mixed": (
+        "",
+        "## Step {0}\n\nCall `f{0}` with **care**: [see](a.md).\n\n- one\n- two\n\n```python\nf({0})\n```\n\n",
+    ),
     "one paragraph": ("", "Sentence {0} has a **bold** word. "),
     "one paragraph, CJK": ("", "这是第{0}句话没有空格"),
     "one code block": ("```python\n", "value_{0} = compute({0}, 'text')  # note\n"),
@@ -37,7 +40,8 @@ def main():
     for name, (head, piece) in SHAPES.items():
         text = head + "".join(map(piece.format, range(100_000)))
         stream(text[:1_000])
-        print(f"{name:20} 100 KB {seconds(stream, text[:100_000]):.2f} s   1 MB {seconds(stream, text[:1_000_000]):.2f} s")
+        small, large = seconds(stream, text[:100_000]), seconds(stream, text[:1_000_000])
+        print(f"{name:20} 100 KB {small:.2f} s   1 MB {large:.2f} s")
     index = FuzzyIndex(f"packages/service{n // 500}/src/area{n // 20}/component_{n}.tsx" for n in range(100_000))
     for query in ["c", "component_9", "ser199cmp", "nothing like it"]:
         print(f"@{query:19} in 100,000 paths {seconds(index.search, query, 50) * 1000:.0f} ms")

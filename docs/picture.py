@@ -39,7 +39,7 @@ FRAME = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg
 </style>
 <defs>{lines}</defs>
 {chrome}
-<g transform="translate({terminal_x}, {terminal_y})" class="{unique_id}-matrix">{matrix}</g>
+<g transform="translate({terminal_x}, {terminal_y})" class="{unique_id}-matrix">{backgrounds}{matrix}</g>
 </svg>
 """
 
@@ -56,9 +56,9 @@ def script():
     replies = [
         Reply(calls=[("read_file", {"path": "shop/prices.py"})]),
         Reply(cause, [todos(0), ("edit_file", edit)]),
-        Reply(calls=[todos(1), ("execute", {"command": "python3 -m unittest 2>&1 | tail -3"})]),
+        Reply(calls=[todos(1), ("execute", {"command": "python3 -m unittest -q"})]),
         Reply(calls=[todos(2)]),
-        Reply("The tests pass. Next, the code that relied on a negative total. " + " " * 200, delta_pause=3),
+        Reply("The tests pass. Next, the code that relied on a negative total. " + " " * 200, delta_pause=1),
     ]
     for n, reply in enumerate(replies):
         reply.usage = (9_000 + 2_000 * n, 7_000 + 2_000 * n if n else 0, 150)
@@ -87,7 +87,7 @@ def capture(home, columns):
                 time.sleep(0.1)
             tmux("send-keys", "-l", "also add a line to the changelog")
             time.sleep(0.5)
-            return tmux("capture-pane", "-p", "-e").rstrip()
+            return tmux("capture-pane", "-p", "-e").strip() + "\n"
         finally:
             tmux("kill-server")
 

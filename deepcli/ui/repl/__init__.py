@@ -12,10 +12,20 @@ from deepcli.app.config import Config
 from deepcli.ui.repl.main import Repl
 
 
-def run_repl(config: Config, *, prompt: str | None = None, files: Sequence[str] = (), resume: str | None = None) -> int:
-    """Talk with the user until they leave, and return the exit code. `files` go with the first prompt."""
+def run_repl(
+    config: Config,
+    *,
+    prompt: str | None = None,
+    files: Sequence[str] = (),
+    resume: str | None = None,
+    resumable: bool = True,
+) -> int:
+    """Talk with the user until they leave, and return the exit code. `files` go with the first prompt.
+
+    Unless the conversation is `resumable`, as that of the tour is not, the last line does not say how to go on.
+    """
 
     async def run() -> int:
-        return await Repl(config).run(prompt, files, resume)
+        return await Repl(config, resumable).run(prompt, files, resume)
 
     return asyncio.run(run())

@@ -22,8 +22,9 @@ from deepcli.ui.repl.view import View
 
 
 class Repl:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, resumable: bool) -> None:
         self._config, self._loop = config, asyncio.get_running_loop()
+        self._resumable = resumable
         self._view = View(config)
         self._display = Display(self._view)
         self._dispatcher = Dispatcher(self._view)
@@ -68,7 +69,7 @@ class Repl:
             try:
                 await self._dispatcher.serve(session)
             finally:
-                if session.messages:
+                if session.messages and self._resumable:
                     view.transcript.note(f"To go on from here: deep --resume {session.conversation.id}")
 
     def _on_event(self, event: Event) -> None:

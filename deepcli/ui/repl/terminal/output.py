@@ -54,6 +54,10 @@ class FrameOutput(Vt100_Output):
         with suppress(OSError):  # the terminal has hung up
             super().flush()
 
+    def erase_down(self) -> None:
+        """From the second column, since tmux copies the screen to its scrollback when it is erased from the corner."""
+        self.write_raw("\x1b[K\x1b[C\x1b[J\x1b[D")
+
     def use_kitty_keys(self) -> None:
         self._modes = [_BRACKETED_PASTE, _XTERM_KEYS, _KITTY_KEYS]
         self.flush()
