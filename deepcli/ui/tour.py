@@ -23,7 +23,7 @@ def take_tour() -> int:
             return asyncio.run(_narrate(config))
         from deepcli.ui.repl import run_repl
 
-        return run_repl(config, prompt=TASK)
+        return run_repl(config, prompt=TASK, resumable=False)
 
 
 async def _narrate(config: Config) -> int:
