@@ -56,7 +56,7 @@ class Terminal:
 
     def until(self, condition):
         try:
-            return eventually(condition, 15)
+            return eventually(condition)
         except AssertionError:
             raise AssertionError(f"it never happened. The screen:\n{self.text}") from None
 

@@ -57,6 +57,13 @@ def test_a_signal_ends_the_running_command_and_restores_the_terminal(project, te
     eventually(lambda: not stat.exists() or " Z " in stat.read_text())
 
 
+def test_a_signal_while_a_full_screen_view_is_open_restores_the_terminal(terminal):
+    t = terminal([], "/agents")
+    t.until(lambda: b"\x1b[?1049h" in t.raw and "leave" in t.text)
+    t.process.terminate()
+    t.ends(128 + signal.SIGTERM)
+
+
 def test_control_z_gives_the_shell_its_terminal_back(terminal):
     t = terminal(command=["bash", "--norc", "-i"], PS1="shell$ ")
     t.shows("shell$")
@@ -74,6 +81,7 @@ def test_control_z_gives_the_shell_its_terminal_back(terminal):
 
 
 def test_a_session_that_cannot_open_says_why(terminal):
-    t = terminal([], "--resume", "nothing-like-it")
+    t = terminal([], "--model", "openai-chat:has-no-price", "--max-budget-usd", "1")
     t.ends(2)
-    assert "nothing-like-it" in t.text
+    assert "❯" in t.raw.decode()
+    assert "has-no-price" in t.text

@@ -144,6 +144,9 @@ def test_commands(project, terminal):
     assert "from-42" in t.model.requests[0].prompt
     t.send("/copy")
     t.until(lambda: b"\x1b]52;c;TWFkZSBpdC4=\a" in t.raw)
+    t.send("/memory edit")
+    t.until(lambda: project.has(".deep/memory/MEMORY.md") and b"edited" in project.read(".deep/memory/MEMORY.md"))
+    t.until(lambda: t.is_raw)
     t.press("\x1b[Z")
     t.shows("plan mode")
     t.press(ESCAPE * 2)
@@ -153,5 +156,12 @@ def test_commands(project, terminal):
     t.until(lambda: b"plan" in t.raw.rpartition(b"\x1b[?1049l")[2])
     t.resize(44)
     t.shows("plan · gpt-4.1")
-    t.send("/exit")
+    t.send("/rewind 1")
+    t.shows("▸ 1  Go ahead")
+    t.press("no")
+    t.until(lambda: "▸ 1" not in t.text)  # an Enter after these letters must not go ahead
+    t.press("\x151")
+    t.until(lambda: t.draft == "make it")
+    assert not project.has("made.txt")
+    t.send("\x15/exit")
     t.ends()

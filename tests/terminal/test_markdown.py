@@ -89,6 +89,18 @@ def test_the_result_does_not_depend_on_how_the_text_arrives(seed):
     assert styled(lines + stream.close(width)) == styled(render_markdown(DOCUMENT, width))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_long_paragraph_goes_to_the_scrollback_row_by_row_and_looks_the_same(seed):
+    rng, stream, lines, tallest = random.Random(seed), MarkdownStream(), [], 0
+    pieces = ["word", "snake_case", "**two bold**", "*a b*", "`a * b`", "[a link](x)", "~~no more~~", "漢字", "---"]
+    text = rng.choice(["", "- ", "> ", "10. "]) + "The " + " ".join(rng.choices(pieces, k=150)) + "\n    - next"
+    for start in range(0, len(text), 7):
+        lines += stream.feed(text[start : start + 7], 40)
+        tallest = max(tallest, len(stream.unfinished(40)))
+    assert styled(lines + stream.close(40)) == styled(render_markdown(text, 40))
+    assert tallest <= 5
+
+
 def test_styles():
     spans = [span for line in render_markdown(DOCUMENT, 80) for span in line]
     assert {(f" {BOLD}", "bold"), (f" {ACCENT}", "coded"), (SPECIAL, "return")} <= set(spans)

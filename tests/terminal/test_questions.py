@@ -1,8 +1,9 @@
 """Approvals, plans and multiple choice in a terminal."""
 
+import sys
 import threading
 
-from rig import eventually
+from rig import MODEL, eventually
 
 from deepcli.testing import Reply, call
 
@@ -67,3 +68,19 @@ def test_a_plan_can_be_sent_back_edited_and_approved(project, terminal):
     assert "too vague" in t.model.requests[-1].tool_results[0]
     assert "The best step" in t.model.requests[-1].tool_results[1]
     assert project.has("a.txt")
+
+
+def test_multiple_choice_and_the_bell_after_a_long_wait(terminal):
+    script = [call("ask_user", question=f"Question {n}?", options=["Red", "Green"]) for n in range(4)]
+    hasty = "from deepcli.ui.repl.terminal import display; display._LONG_WAIT_SECONDS = 0; import deepcli.cli as c; c.main()"
+    t = terminal(script, command=[sys.executable, "-c", hasty, "--model", MODEL])
+    t.send("ask me")
+    answer(t, "2", to="Question 0?")
+    assert b"\a" in t.raw
+    answer(t, "\r", to="Question 1?")
+    answer(t, "Blue, number 1\r", to="Question 2?")
+    answer(t, "\x1b", to="Question 3?")
+    t.shows("✓ Done")
+    *answers, declined = t.model.requests[-1].tool_results
+    assert answers == ["Green", "Red", "Blue, number 1"]
+    assert "no answer" in declined

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _MARKUP = re.compile(r"[*`\[\\~&<]|\b_")
+_OPENER = re.compile(r"[*`\[~<|]|\b_")
 _STYLES = {"strong": BOLD, "em": "italic", "s": "strike", "link": "underline"}
 
 
@@ -18,6 +19,11 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable("image")
+
+
+def is_settled(source: str) -> bool:
+    """Whether no mark in `source` is still open, so that no text that follows can change how it looks."""
+    return not any(_OPENER.search(text) for style, text in inline(source) if ACCENT not in style)
 
 
 def inline(source: str, style: str = "") -> Line:

@@ -5,7 +5,7 @@ import re
 from deepcli.text import plain
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, GOOD, Line, width_of, wrap
 from deepcli.ui.repl.markdown.code import CodeBlock
-from deepcli.ui.repl.markdown.inline import inline
+from deepcli.ui.repl.markdown.inline import inline, is_settled
 from deepcli.ui.repl.markdown.table import Table, is_table_rule
 
 _FENCE = re.compile(r"(\s*+(?:[-*+] |\d+[.)] )?)(`{3,}+(?!.*`)|~{3,})\s*([\w+#-]*)")
@@ -31,8 +31,8 @@ class MarkdownStream:
         self._table: Table | None = None
         self._header = ""
         """A line with a bar in it, which is a table's header if a rule follows."""
-        self._carried: tuple[Line, Line] | None = None
-        """The margin and the last row of a very long line, whose other rows have been returned."""
+        self._carried: tuple[Line, Line, Line] | None = None
+        """The margins and the last row of a long line, whose other rows have been returned."""
         self._in_list = False
         self._begun = self._gap = False
         self._done: list[Line] = []
@@ -43,8 +43,12 @@ class MarkdownStream:
             self._add(plain(source), width)
         if self._code:
             self._emit(self._code.take())
-        elif len(self._partial) > _LONGEST_PIECE:
+        elif len(self._partial) > 2 * width:
             self._partial = self._drain(self._partial, width)
+            words = self._partial[: max(map(self._partial.rfind, " ，。")) + 1]
+            if words.strip() and (self._carried or words[0] not in "#\t ") and is_settled(words):
+                self._carry(words, width)
+                self._partial = self._partial.removeprefix(words)
         done, self._done = self._done, []
         return done
 
@@ -106,26 +110,35 @@ class MarkdownStream:
 
     def _drain(self, source: str, width: int) -> str:
         """Emit a very long line piece by piece, which keeps its cost linear, and return what is left of it."""
-        self._end_table(width)
         start = 0
         while len(source) - start > _LONGEST_PIECE:
             limit = start + _LONGEST_PIECE
             breaks = (source.rfind(mark, limit - _LONGEST_PIECE // 2, limit) + 1 for mark in (". ", " "))
             end = next(filter(None, breaks), limit)
-            first, margin, line = self._split(plain(source[start:end]).expandtabs(4), width)
-            *rows, last = wrap(line, width - width_of(margin))
-            self._emit([(margin if n else first) + row for n, row in enumerate(rows)])
-            self._carried, start = (margin, last), end
+            self._carry(source[start:end], width)
+            start = end
         return source[start:]
+
+    def _carry(self, piece: str, width: int) -> None:
+        """Emit the full rows of a line that goes on, which keeps the moving part of the screen small."""
+        self._end_table(width)
+        self._follow_lists(piece)
+        first, margin, line = self._split(plain(piece).expandtabs(4), width)
+        *rows, last = wrap(line, width - width_of(margin))
+        self._emit([(margin if n else first) + row for n, row in enumerate(rows)])
+        self._carried = margin if rows else first, margin, last
 
     def _emit_prose(self, source: str, width: int) -> None:
         self._emit(self._prose(source.expandtabs(4).rstrip(), width))
+        self._follow_lists(source)
         self._carried = None
-        if margin := _MARGIN.match(source):
+
+    def _follow_lists(self, source: str) -> None:
+        if not self._carried and (margin := _MARGIN.match(source)):
             self._in_list = bool(margin["mark"]) or (self._in_list and source[:1].isspace())
 
     def _prose(self, source: str, width: int) -> list[Line]:
-        if _RULE.match(source):
+        if not self._carried and _RULE.match(source):
             return [[(DIM, "─" * min(width, 40))]]
         first, margin, line = self._split(source, width)
         return wrap(line, width, first, margin)
@@ -133,8 +146,8 @@ class MarkdownStream:
     def _split(self, source: str, width: int) -> tuple[Line, Line, Line]:
         """The margin of the first row, that of the others, and the text."""
         if self._carried:
-            margin, begun = self._carried
-            return margin, margin, begun + inline(source)
+            first, margin, begun = self._carried
+            return first, margin, begun + inline(source)
         if self._is_indented_code(source):
             return [], [], [("", source)]
         if heading := _HEADING.match(source):

@@ -20,6 +20,7 @@ _REPORT = re.compile(
     )""",
     re.VERBOSE,
 )
+_PASTE_MARK = re.compile(r"\x1b\[(20[01])~")
 _SHIFT, _ALT, _CTRL = 1, 2, 4
 _PRIVATE_USE = 57344
 _KEYPAD_KEYS = [
@@ -33,9 +34,17 @@ class Keyboard(Vt100Input):
     def __init__(self, stdin: TextIO, on_kitty: Callable[[], None]) -> None:
         super().__init__(stdin)
         self._on_kitty = on_kitty
+        self._held: list[str] = []
+        self._in_paste = False
 
     def read_keys(self) -> list[KeyPress]:
-        self.vt100_parser.feed(_REPORT.sub(self._translate, self.stdin_reader.read(1 << 16)))
+        """A paste is held until its end, since the parser would search all of it again at each read."""
+        self._held.append(self.stdin_reader.read(1 << 16))
+        if marks := _PASTE_MARK.findall("".join(self._held[-6:])):
+            self._in_paste = marks[-1] == "200"
+        if not self._in_paste:
+            self.vt100_parser.feed(_REPORT.sub(self._translate, "".join(self._held)))
+            self._held.clear()
         keys, self._buffer = self._buffer, []
         return keys
 
