@@ -277,10 +277,11 @@ async def test_agents_that_share_deps_keep_their_own_hooks(project):
 
 
 async def test_a_compaction_is_announced_and_starts_the_session_anew(project):
-    hooks(project, PreCompact=RECORD, PostCompact=RECORD, SessionStart=f"{RECORD}; echo at-start")
+    hooks(project, Stop=RECORD, PreCompact=RECORD, PostCompact=RECORD, SessionStart=f"{RECORD}; echo at-start")
     async with project.session(lambda _: Reply("word " * 2000), trust=True) as (session, _):
         for line in ("One.", "Two.", "Three."):
             await session.send(line)
         await session.command("/compact the tests")
         await session.send("Four.")
-    assert [p.get("source") or p["trigger"] for p in seen(project)] == ["startup", "manual", "manual", "compact"]
+    order = [p.get("source") or p.get("trigger") or "stop" for p in seen(project)]
+    assert order == ["startup", "stop", "stop", "stop", "manual", "manual", "compact", "stop"]
