@@ -8,6 +8,7 @@ from deepcli.errors import UsageError
 from deepcli.text import decode, plain
 
 MAX_BYTES = 1_000_000
+MAX_FRONT_MATTER = 16_000
 
 Fields = dict[str, Any]
 
@@ -31,6 +32,8 @@ def read_document(path: Path) -> tuple[Fields, str]:
     end = next((n for n in range(start + 1, len(lines)) if re.fullmatch(r"-{3,}\s*", lines[n])), None)
     if end is None:
         raise BrokenFile(path, start + 1, "the front matter that starts here has no closing `---`")
+    if sum(map(len, lines[start:end])) > MAX_FRONT_MATTER:
+        raise BrokenFile(path, start + 1, f"the front matter is longer than {MAX_FRONT_MATTER:,} characters")
     head = [plain(line).replace("\N{NO-BREAK SPACE}", " ") for line in lines[start + 1 : end]]
     fields = _parse(head, path, start + 2)
     return {_usual_case(str(key)): value for key, value in fields.items()}, "\n".join(lines[end + 1 :]).strip()
@@ -54,7 +57,7 @@ def words_of(fields: Fields, key: str) -> list[str]:
     value = fields.get(key)
     if isinstance(value, list):
         return [str(item) for item in cast(list[Any], value)]
-    return re.findall(r"[^\s,(]+(?:\([^)]*\))?", text_of(fields, key))
+    return re.findall(r"[^\s,(]+(?:\([^()]*\))?", text_of(fields, key))
 
 
 def read_text(path: Path) -> str:
@@ -113,7 +116,7 @@ def _yaml_mapping(text: str) -> Fields | None:
         if any(isinstance(event, yaml.AliasEvent) for event in events):
             return None
         value = yaml.load(text, yaml.CSafeLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except Exception:  # a wrong date or tag raises whatever its Python type does
         return None
     return cast(Fields, value) if isinstance(value, dict) else None
 

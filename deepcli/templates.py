@@ -9,7 +9,7 @@ from typing import Self
 
 from deepcli.front_matter import Fields, read_document, text_of, words_of
 
-_INLINE_COMMAND = re.compile(r"^```![ \t]*\n((?s:.*?))\n```[ \t]*$|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
+_INLINE_COMMAND = re.compile(r"^```![ \t]*\n((?:(?!```).*\n)*+)```[ \t]*$|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
 _COUNTS_FROM_ZERO = re.compile(r"(?<!\\)\$0(?!\w|[.,]\d)")
 _CUT = "\0"  # no text file holds it
 
@@ -33,7 +33,7 @@ class Template:
     @property
     def commands(self) -> list[str]:
         """What it asks to have run and replaced by the output: each !`command` and ```! block."""
-        return [block or line for block, line in _INLINE_COMMAND.findall(self.body)]
+        return [block.strip() or line for block, line in _INLINE_COMMAND.findall(self.body)]
 
     @property
     def allowed_tools(self) -> list[str]:
@@ -41,7 +41,7 @@ class Template:
 
     def pieces(self, arguments: str, variables: Mapping[str, str]) -> list[str]:
         """Text and commands by turns, filled in. It is cut first, so that an argument cannot add a command."""
-        text = _INLINE_COMMAND.sub(lambda match: f"{_CUT}{match[1] or match[2] or ''}{_CUT}", self.body)
+        text = _INLINE_COMMAND.sub(lambda match: f"{_CUT}{(match[1] or match[2] or '').strip()}{_CUT}", self.body)
         return self._with_arguments(fill_variables(text, variables), arguments.replace(_CUT, "")).split(_CUT)
 
     def _with_arguments(self, text: str, arguments: str) -> str:

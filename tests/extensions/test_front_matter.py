@@ -47,6 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, saved):
         ("Examples:\n\n<example>one</example>", "Examples: <example>one</example>"),
         (">\n  folded\n  text", "folded text\n"),
         ("2024-13-45", "2024-13-45"),
+        ("!!bool maybe", "!!bool maybe"),
     ],
 )
 def test_a_value_need_not_be_valid_yaml(read, written, value):
@@ -66,6 +67,7 @@ def test_a_horizontal_rule_is_not_front_matter(read, text):
         ('---\nname: a\n\ndescription: "open\n---\n', "a.md:4:"),
         ("---\nname: a\nmetadata:\n  a: 1\n - b\n---\n", "a.md:3:"),
         ("text\0", "not a text file"),
+        pytest.param(f"---\nname: {'x' * 20_000}\n---", "longer than", id="long"),
         pytest.param("x" * (MAX_BYTES + 1), "larger than", id="large"),
     ],
 )
@@ -84,6 +86,10 @@ def test_any_text_is_read_or_refused(read):
             assert "a.md:" in str(error)
         else:
             assert "name" in fields
+
+
+def test_a_block_that_is_never_closed_is_no_command(tmp_path):
+    assert Template({}, "```!\nls\n" * 100_000 + "```", tmp_path).commands == ["ls"]
 
 
 def test_rules_split_outside_parentheses():

@@ -285,3 +285,20 @@ async def test_a_compaction_is_announced_and_starts_the_session_anew(project):
         await session.send("Four.")
     order = [p.get("source") or p.get("trigger") or "stop" for p in seen(project)]
     assert order == ["startup", "stop", "stop", "stop", "manual", "manual", "compact", "stop"]
+
+
+async def test_a_command_that_fails_is_a_failure(project):
+    hooks(project, PostToolUse=RECORD, PostToolUseFailure=RECORD)
+    await turn(project, [call("execute", command="ls missing")])
+    [payload] = seen(project)
+    assert payload["hook_event_name"] == "PostToolUseFailure" and payload["error"].startswith("Exit code 2\n")
+
+
+async def test_a_hook_with_arguments_and_a_condition(project):
+    project.write("it's a guard.sh", 'echo "$1" >&2; exit 2')
+    guard = {"type": "command", "command": "sh", "args": ["${CLAUDE_PROJECT_DIR}/it's a guard.sh", "not $HERE"]}
+    groups = [{"hooks": [guard | {"if": "Bash(git push *)"}, guard | {"if": "Write(*.lock)"}]}]
+    project.write(".claude/settings.json", json.dumps({"hooks": {"PreToolUse": groups}}))
+    commands = [call("execute", command=line) for line in ("echo git push", "ls && git push origin")]
+    ran = await turn(project, [*commands, WRITE, call("write_file", path="a.lock", content="x")])
+    assert ["not $HERE" in result for result in ran.results] == [False, True, False, True]

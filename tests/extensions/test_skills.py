@@ -98,10 +98,11 @@ async def test_skills_and_styles_on_a_plain_agent(project, tmp_path):
 async def test_commands_in_folders_and_a_broken_one(project):
     project.write(".claude/commands/git/Sync.md", "---\ndescription: Catch up\nargument-hint: [branch]\n---\nSync $1")
     project.write(".deep/commands/torn.md", "---\ndescription: x\n")
+    project.write(".deep/styles/blank.md", "")
     async with project.session() as (session, ran):
         assert (await session.command("/git:sync main")).prompt == "Sync main"
         assert (session.commands["sync"].summary, session.commands["sync"].arguments) == ("Catch up", "[branch]")
-    assert any("torn.md:1" in notice.text for notice in ran.of(Notice))
+    assert all(any(name in notice.text for notice in ran.of(Notice)) for name in ("torn.md:1", "blank.md:1"))
 
 
 async def test_a_command_runs_its_inline_commands_only_with_trust(project):

@@ -1,5 +1,6 @@
 """/skills, /style, /hooks, /mcp, /init and /review."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -28,9 +29,14 @@ def _bullets(lines: Iterable[str], if_none: str) -> Say:
     return Say("\n".join(f"- {line}" for line in lines) or if_none)
 
 
+def _gist(text: str) -> str:
+    """The start of a description, as Markdown that shows it as it was written."""
+    return re.sub(r"[\\`*_\[\]<>&~]", r"\\\g<0>", " ".join(text.split())[:160])
+
+
 async def skills(session: "Session", words: str) -> Outcome:
     found = search(session.extensions.skills, words) if words else session.extensions.skills
-    return _bullets((f"`{skill.name}` {skill.description[:160]}" for skill in found), f"No skill matches {words}.")
+    return _bullets((f"`{skill.name}` {_gist(skill.description)}" for skill in found), f"No skill matches {words}.")
 
 
 async def style(session: "Session", name: str) -> Outcome:
@@ -38,7 +44,8 @@ async def style(session: "Session", name: str) -> Outcome:
     if not name:
         current = styles.get((session.config.style or "").lower())
         lines = (
-            f"`{s.name}` {s.description}{' **(in use)**' * (s == current)}" for s in dict.fromkeys(styles.values())
+            f"`{s.name}` {_gist(s.description)}{' **(in use)**' * (s == current)}"
+            for s in dict.fromkeys(styles.values())
         )
         return _bullets([*lines, "`default` No style"], "")
     chosen = None if name.lower() == "default" and "default" not in styles else resolve_style(name, styles).name
@@ -64,7 +71,7 @@ async def mcp(session: "Session", arguments: str) -> Outcome:
     if name != arguments:
         await servers[name].restart()
         return Say(f"Starting {name} again.")
-    lines = (f"`{tool.name}` {' '.join((tool.description or '').split())[:160]}" for tool in servers[name].tools)
+    lines = (f"`{tool.name}` {_gist(tool.description or '')}" for tool in servers[name].tools)
     return _bullets(lines, _status(servers[name]))
 
 

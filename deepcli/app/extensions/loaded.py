@@ -30,6 +30,8 @@ class Extensions:
         self._deps: DeepAgentDeps | None = None
         self.skills = load_skills(config, self.report)
         self.commands = load_commands(config, self.skills, self.report)
+        if sources(config, "styles"):
+            self.styles()  # names the broken ones
         self.hooks = HookRunner(self._load_hooks(), config.cwd, config.root)
         self.servers = connections(config, self.report)
         self._tools = [Web(search_url=config.search_url), *([McpTools(self.servers)] if self.servers else [])]

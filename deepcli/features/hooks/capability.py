@@ -1,12 +1,13 @@
 """Where hooks and middleware meet the agent's loop."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic import ValidationError
-from pydantic_ai import RunContext, ToolCallPart, ToolDefinition, ToolFailed, ToolReturn
+from pydantic_ai import Agent, RunContext, ToolCallPart, ToolDefinition, ToolFailed, ToolReturn
 from pydantic_ai.capabilities import (
     AbstractCapability,
     AgentNode,
@@ -18,15 +19,17 @@ from pydantic_graph import End
 
 from deepcli.backends import LocalBackend
 from deepcli.deps import DeepAgentDeps
+from deepcli.effects import effect_of
 from deepcli.errors import DeepError
 from deepcli.events import Notice
 from deepcli.features.hooks.middleware import AgentMiddleware
-from deepcli.features.hooks.runner import HookRunner, OwnHooks, halted
+from deepcli.features.hooks.runner import Call, HookRunner, OwnHooks, halted
 from deepcli.features.hooks.types import Hook, HookEvent, HookResult
 from deepcli.features.nudge import nudge
 from deepcli.features.permissions.refused import Refused
 
 MAX_STOP_BLOCKS = 8
+_EXIT_CODE = re.compile(r"\[exit code (-?\d+)\]\Z")
 
 Context = RunContext[DeepAgentDeps]
 
@@ -52,11 +55,11 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
             HookRunner(self.hooks, folder, folder).begin(ctx.deps, "resume" if ctx.messages else "startup")
         await _runner(ctx).started()
         if ctx.deps.agent:
-            _tell(ctx, (await self._fire(ctx, HookEvent.SUBAGENT_START)).context)
+            _tell(ctx, (await _runner(ctx).fire(ctx.deps, HookEvent.SUBAGENT_START)).context)
         elif ctx.prompt is not None:
             parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt
             prompt = next((part for part in parts if isinstance(part, str)), "")
-            result = await self._fire(ctx, HookEvent.USER_PROMPT_SUBMIT, prompt=prompt)
+            result = await _runner(ctx).fire(ctx.deps, HookEvent.USER_PROMPT_SUBMIT, prompt=prompt)
             if result.halt or not result.allow:
                 raise DeepError(f"A hook blocked the prompt. {result.reason}".strip())
             _tell(ctx, *await _runner(ctx).start_context(), result.context)
@@ -66,6 +69,8 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
     ) -> "NodeResult[DeepAgentDeps]":
         if halt := ctx.deps.own.get(_Turn).halt:
             raise halted(halt)
+        if not Agent.is_call_tools_node(node):  # a run that only compacts ends without one, and is no turn
+            return result
         if isinstance(result, End):
             await self._before_stopping(ctx, result.data.output)
         elif not ctx.deps.agent:
@@ -81,11 +86,11 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         args: ValidatedToolArgs,
         handler: WrapToolExecuteHandler,
     ) -> Any:
+        def described() -> Call:
+            return Call(call.tool_name, args, effect_of(tool_def.metadata, args))
+
         async def fire(event: HookEvent, **details: Any) -> HookResult:
-            given = {key: value for key, value in args.items() if value is not None}
-            result = await self._fire(
-                ctx, event, tool_name=call.tool_name, tool_input=given, tool_use_id=call.tool_call_id, **details
-            )
+            result = await _runner(ctx).fire(ctx.deps, event, described(), tool_use_id=call.tool_call_id, **details)
             if result.halt:
                 ctx.deps.own.get(_Turn).halt = result
             return result
@@ -96,7 +101,7 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         if before.modified_args is not None:
             args = _validated(ctx, call, before.modified_args)
         key = ctx.deps.agent, call.tool_call_id
-        _runner(ctx).advice[key] = before.permission
+        _runner(ctx).calls[key] = replace(described(), advice=before.permission)
         try:
             output = await self._through_middleware(ctx, call, args, handler)
         except (DeepError, Refused):
@@ -107,10 +112,16 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
                 raise ToolFailed(f"{error}\n\n{remarks}") from error
             raise
         finally:
-            _runner(ctx).advice.pop(key, None)
+            _runner(ctx).calls.pop(key, None)
         returned = cast(ToolReturn[Any], output) if isinstance(output, ToolReturn) else ToolReturn[Any](output)
-        after = await fire(HookEvent.POST_TOOL_USE, tool_response=returned.return_value)
-        value = returned.return_value if after.modified_result is None else after.modified_result
+        value: Any = returned.return_value
+        if call.tool_name == "execute" and (failed := _EXIT_CODE.search(str(value))):
+            after = await fire(
+                HookEvent.POST_TOOL_USE_FAILURE, error=f"Exit code {failed[1]}\n{value}", is_interrupt=False
+            )
+        else:
+            after = await fire(HookEvent.POST_TOOL_USE, tool_response=value)
+        value = value if after.modified_result is None else after.modified_result
         if remarks := _remarks(before, after):
             value = f"{value}\n\n{remarks}" if isinstance(value, str) else [value, remarks]
         return replace(returned, return_value=value) if returned is output else value
@@ -135,7 +146,9 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
     async def _before_stopping(self, ctx: Context, answer: Any) -> None:
         turn = ctx.deps.own.get(_Turn)
         event = HookEvent.SUBAGENT_STOP if ctx.deps.agent else HookEvent.STOP
-        result = await self._fire(ctx, event, stop_hook_active=turn.stop_blocks > 0, last_assistant_message=str(answer))
+        result = await _runner(ctx).fire(
+            ctx.deps, event, stop_hook_active=turn.stop_blocks > 0, last_assistant_message=str(answer)
+        )
         if result.halt or (result.allow and not result.context):
             return
         if turn.stop_blocks == MAX_STOP_BLOCKS:
@@ -145,9 +158,6 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
             return
         turn.stop_blocks += 1
         _tell(ctx, f"{result.reason}\n{result.context}".strip() or "The work is not finished. Go on.")
-
-    async def _fire(self, ctx: Context, event: HookEvent, **details: Any) -> HookResult:
-        return await _runner(ctx).fire(ctx.deps, event, **details)
 
 
 def _runner(ctx: Context) -> HookRunner:

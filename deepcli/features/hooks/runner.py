@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from deepcli.features.checkpoints import recorded
 from deepcli.features.hooks.claude import Json, subagent_type
 from deepcli.features.hooks.command import run_command
 from deepcli.features.hooks.types import Advice, Hook, HookEvent, HookInput, HookResult
+from deepcli.features.permissions import Policy
 from deepcli.questions import Approval, Decision
 from deepcli.text import shorten
 
@@ -39,6 +40,15 @@ _MATCHED_FIELD = {
 
 
 @dataclass
+class Call:
+    tool: str
+    args: Json
+    effect: Effect
+    advice: Advice = None
+    """What the `PreToolUse` hooks said of it."""
+
+
+@dataclass
 class OwnHooks:
     """Those of the agent that is running, which may differ from the ones that the conversation began with."""
 
@@ -51,8 +61,8 @@ class HookRunner:
     cwd: Path
     project: Path
     mode: Callable[[], Mode] = field(default=lambda: "edit")
-    advice: dict[tuple[str, str], Advice] = field(default_factory=dict[tuple[str, str], Advice])
-    """What `PreToolUse` hooks said of the calls that are under way, by agent and call."""
+    calls: dict[tuple[str, str], Call] = field(default_factory=dict[tuple[str, str], Call])
+    """Those that are under way, by agent and id."""
     _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
     _background: set[asyncio.Task[HookResult]] = field(default_factory=set[asyncio.Task[HookResult]])
 
@@ -82,13 +92,16 @@ class HookRunner:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
 
-    async def fire(self, deps: DeepAgentDeps, event: HookEvent, **details: Any) -> HookResult:
+    async def fire(self, deps: DeepAgentDeps, event: HookEvent, call: Call | None = None, **details: Any) -> HookResult:
         """Run the matching hooks side by side, and combine their answers so that the most cautious wins."""
+        if call:
+            details |= {"tool_name": call.tool, "tool_input": {k: v for k, v in call.args.items() if v is not None}}
         if deps.agent:
             details |= {"agent_id": deps.agent, "agent_type": subagent_type(deps.agent)}
         subject = details.get(_MATCHED_FIELD.get(event, "tool_name"))
         own = deps.own.find(OwnHooks) or self
         matching = [hook for hook in own.hooks if hook.event == event and (subject is None or hook.matches(subject))]
+        matching = [hook for hook in matching if not hook.condition or self._covers(hook.condition, call)]
         hooks = {(hook.command, id(hook.handler), hook.claude_names): hook for hook in matching}.values()
         if not hooks:
             return HookResult()
@@ -102,6 +115,11 @@ class HookRunner:
         commands = "; ".join(hook.command for hook in awaited if hook.command and event in _PART_OF_THE_TURN)
         async with recorded(deps, "hook", Effect("command", commands, commands)) if commands else nullcontext():
             return _combine(await asyncio.gather(*(self._run(hook, payload, deps) for hook in awaited)))
+
+    def _covers(self, rule: str, call: Call | None) -> bool:
+        """A rule covers the calls that it would deny, so a part of a compound command counts."""
+        policy = Policy(self.project, cwd=self.cwd, deny=[rule])
+        return call is not None and policy.judge(call.tool, call.effect, call.args).action == "refuse"
 
     def _payload(self, deps: DeepAgentDeps, event: HookEvent) -> Json:
         return {
@@ -122,6 +140,10 @@ class HookRunner:
                     result = (await answer if inspect.isawaitable(answer) else answer) or HookResult()
         except TimeoutError:
             result = HookResult(message=f"The {hook.label} was ended after its timeout of {hook.timeout:g} s.")
+        except OSError as error:
+            if hook.handler:
+                raise
+            result = HookResult(message=f"The {hook.label} could not start: {error}")
         if result.message:
             deps.emit(Notice(shorten(result.message, MAX_TEXT), "warning"))
         return result
@@ -156,15 +178,16 @@ async def announce(deps: DeepAgentDeps, event: HookEvent, **details: Any) -> Non
 def advice_on(deps: DeepAgentDeps, call_id: str) -> Advice:
     """What the `PreToolUse` hooks ask of the permission check for this call."""
     runner = deps.shared.find(HookRunner)
-    return runner.advice.get((deps.agent, call_id)) if runner else None
+    call = runner and runner.calls.get((deps.agent, call_id))
+    return call.advice if call else None
 
 
 async def before_asking(deps: DeepAgentDeps, approval: Approval) -> Decision | None:
     """The answer of the `PermissionRequest` hooks. If they have none, the question is the user's."""
     runner = deps.shared.find(HookRunner)
-    if runner is None:
+    if runner is None or (call := runner.calls.get((deps.agent, approval.call_id))) is None:
         return None
-    result = await runner.fire(deps, HookEvent.PERMISSION_REQUEST, tool_name=approval.tool, tool_input=approval.args)
+    result = await runner.fire(deps, HookEvent.PERMISSION_REQUEST, replace(call, args=approval.args))
     if result.halt:
         raise halted(result)
     if not result.allow:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from deepcli.claude_names import spellings
 from deepcli.errors import UsageError
+from deepcli.features.permissions.rules import parse_rule
 from deepcli.text import did_you_mean
 
 Advice = Literal["allow", "ask"] | None
@@ -76,6 +77,8 @@ class Hook:
     timeout: float = 60
     background: bool = False
     """Nothing waits for it, so it decides nothing."""
+    condition: str | None = field(default=None, kw_only=True)
+    """A permission rule, such as `execute(git push)`. The hook runs only for the calls that it covers."""
     claude_names: bool = field(default=False, kw_only=True)
     """It sees Claude Code's tool and argument names."""
 
@@ -85,6 +88,8 @@ class Hook:
             raise UsageError(f"deep has no hook event {self.event}.{did_you_mean(self.event, events)}")
         if (self.command is None) == (self.handler is None):
             raise UsageError("A hook needs a command or a handler, and not both.")
+        if self.condition:
+            parse_rule(self.condition)
         try:
             self.matches("")
         except re.error as error:
