@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from extensions import small_server
-from rig import DEEP, MODEL, eventually
+from rig import DEEP, MODEL, PROTOCOLS, eventually
 
 from deepcli.app.extensions import loaded
 from deepcli.app.extensions.servers import expand
@@ -151,12 +151,26 @@ async def test_broken_servers_are_named_and_the_rest_work(project):
     assert "no-such-program" in warnings(ran) and "vague: UNSET_THING is not set" in warnings(ran)
 
 
-async def test_many_tools_load_on_demand(project):
+@pytest.mark.parametrize("model", PROTOCOLS[:2])
+async def test_many_tools_load_on_demand(project, model):
     configure(project, small=SMALL | {"env": {"FILLERS": "300"}})
     script = [call("search_tools", queries=["change"]), call("mcp__small__change")]
-    ran = await turn(project, script, allow=["mcp__small"])
+    ran = await turn(project, script, allow=["mcp__small"], model=model)
     assert "filler_7" not in ran.requests[0].prompt and len(ran.requests[0].raw) < 9000
     assert "change saw" in ran.results[1]
+
+
+async def test_anthropic_searches_many_tools_itself(project):
+    configure(project, small=SMALL | {"env": {"FILLERS": "300"}})
+    tools = (await turn(project, [], model=PROTOCOLS[2])).requests[0].body["tools"]
+    assert {tool.get("defer_loading") for tool in tools if tool["name"].startswith("mcp__")} == {True}
+    assert any("tool_search" in tool["name"] for tool in tools)
+
+
+async def test_hooks_see_mcp_calls(project):
+    configure(project, small=SMALL)
+    project.write(".deep/config.toml", "[[hooks]]\nevent = 'PreToolUse'\nmatcher = 'mcp__.*'\ncommand = 'exit 2'")
+    assert "hook blocked" in (await turn(project, [call("mcp__small__look")], allow=["mcp__small"])).results[0]
 
 
 async def test_an_untrusted_folder_starts_no_server(project):

@@ -12,7 +12,7 @@ from deepcli.bundled import bundled
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Listener, Notice, Result
-from deepcli.features.hooks import Hook, HookEvent, HookRunner
+from deepcli.features.hooks import Hook, HookRunner
 from deepcli.features.mcp import McpTools
 from deepcli.features.permissions import Policy
 from deepcli.features.styles import OutputStyle, find_styles, resolve_style
@@ -86,16 +86,7 @@ class Extensions:
         hooks: list[Hook] = []
         for hook in self._config.hooks:
             try:
-                hooks.append(
-                    Hook(
-                        HookEvent(hook.event),
-                        hook.command,
-                        matcher=hook.matcher,
-                        timeout=hook.timeout,
-                        background=hook.background,
-                        claude_names=hook.claude_names,
-                    )
-                )
+                hooks.append(Hook(**vars(hook)))
             except UsageError as error:
                 self.report(f"Skipped the hook `{hook.command}`: {error}")
         return hooks

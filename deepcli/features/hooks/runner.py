@@ -136,7 +136,7 @@ class HookRunner:
                 if hook.handler is None:
                     result = await run_command(hook, payload, self.cwd, self.project)
                 else:
-                    answer = hook.handler(HookInput(hook.event, payload))
+                    answer = hook.handler(HookInput(HookEvent(hook.event), payload))
                     result = (await answer if inspect.isawaitable(answer) else answer) or HookResult()
         except TimeoutError:
             result = HookResult(message=f"The {hook.label} was ended after its timeout of {hook.timeout:g} s.")
