@@ -256,3 +256,29 @@ async def test_compact_runs_the_compaction_hooks(project):
         await session.send("Go.")
         await session.command("/compact")
     assert project.read("ran").split() == [b"UserPromptSubmit", b"PreCompact", b"PostCompact"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_no_mix_of_steps_and_turns_overflows_or_loses_a_wish(project, seed):
+    dice = random.Random(seed)
+    window = dice.choice([8_000, 12_000, 24_000])
+    for n in range(20):
+        project.write(
+            f"{n}.txt",
+            dice.choice(['say "hi"\n', "語語語語 語語\n", "a line of plain words\n"]) * dice.choice([5, 200, 3000]),
+        )
+
+    def script(request):
+        if not request.tools or dice.random() < 0.2:
+            return Reply("Some words. " * dice.choice([1, 100]))
+        calls = [("read_file", {"path": f"{dice.randrange(21)}.txt"}) for _ in range(dice.choice([1, 1, 2, 6]))]
+        return Reply("Some words. " * dice.choice([0, 30, 400]), calls)
+
+    wishes = [f"Wish {n} is that " + "it stays so, " * dice.choice([1, 40]) + "for good." for n in range(4)]
+    async with project.session(script, model=dice.choice(PROTOCOLS), window=window, context_window=window) as (
+        session,
+        ran,
+    ):
+        for wish in wishes:
+            assert (await session.send(wish)).exit_code == 0
+    assert refusals(ran) == 0 and all(ran.requests[-1].prompt.count(wish) == 1 for wish in wishes)
