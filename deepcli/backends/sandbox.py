@@ -5,6 +5,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,8 @@ from deepcli.backends.shell_process import Launch
 
 HIDDEN_NOTICE = "# Hidden by deep's sandbox"
 """What a command finds in a secret file."""
+_INSTALLED_IN_CACHE = ("pypoetry", "node", "ms-playwright", "Cypress", "puppeteer", "huggingface", "torch")
+"""These keep what cannot be fetched again with no network, and so stay in view, read-only."""
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:KEYS?|AUTH|PASS|PAT|DSN|COOKIE|WEBHOOK)(?:_|$)"
     r"|TOKEN(?!IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|._PWD$",
@@ -67,9 +70,9 @@ class Sandbox(ABC):
 
     async def confine(self, launch: Launch, *, writable: bool) -> Launch:
         boundary = await self._boundary(writable)
-        self._cache = cache = self._cache or _cache_of(boundary.project[0])
-        if not cache.is_dir():
-            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self._cache is None or not self._cache.is_dir():
+            self._cache = _open_cache(boundary.project[0])
+        cache = self._cache
         env = {
             name: value for name, value in launch.env.items() if name in self._expose_env or not _is_secret(name, value)
         }
@@ -77,10 +80,16 @@ class Sandbox(ABC):
         return self.wrap(replace(launch, env=env), boundary, cache, writable=writable)
 
 
-def _cache_of(project: Path) -> Path:
-    return (
-        platformdirs.user_cache_path("deep") / "sandbox" / hashlib.sha256(bytes(project)).hexdigest()[:16]
-    ).resolve()
+def _open_cache(project: Path) -> Path:
+    """The user's own cache is never written to, since programs outside the sandbox trust it."""
+    ours = platformdirs.user_cache_path("deep")
+    cache = ours / "sandbox" / hashlib.sha256(bytes(project)).hexdigest()[:16]
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in _INSTALLED_IN_CACHE:
+        with suppress(FileExistsError):
+            if (ours.parent / name).is_dir():
+                (cache / name).symlink_to(ours.parent / name)
+    return cache.resolve()
 
 
 @lru_cache(maxsize=1024)

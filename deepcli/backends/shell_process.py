@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
 
+from deepcli.backends import lifeline
+
 KILLED = 137
 PIPE_BYTES = 1 << 20
 MAX_IDLE = 4
@@ -40,12 +42,12 @@ class Warden:
         self.line, theirs = socket.socketpair()
         self.line.setblocking(False)
         env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-        argv, quiet = [*launch.within, os.path.realpath(sys.executable), "-I", "-S", str(WARDEN)], subprocess.DEVNULL
+        argv = [*launch.within, os.path.realpath(sys.executable), "-I", "-S", str(WARDEN)]
         with theirs:
             self._program = subprocess.Popen(
                 argv,
                 stdin=theirs.fileno(),
-                stdout=quiet,
+                stdout=lifeline.HELD_END,
                 stderr=subprocess.PIPE,
                 cwd="/",
                 env=env,

@@ -182,7 +182,9 @@ class _Reader:
         if len(targets) > 1 or not all(target.literal for target in targets):
             self.give_up("a redirection whose target is not plain")
         for name in self.expand(targets[0]) if targets else ():
-            if name not in _NO_FILE and not (operator in (">&", "<&") and re.fullmatch(r"[0-9]+|-", name)):
+            if name.startswith(("/dev/tcp/", "/dev/udp/")):
+                self.give_up("a network connection")
+            elif name not in _NO_FILE and not (operator in (">&", "<&") and re.fullmatch(r"[0-9]+|-", name)):
                 (self.script.reads if operator == "<" else self.script.writes).append(self.cwd / name)
 
     def word(self, source: str) -> _Word:
