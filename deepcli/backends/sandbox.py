@@ -2,12 +2,11 @@
 
 import hashlib
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -49,14 +48,17 @@ class Sandbox(ABC):
 
     name: ClassVar[str]
 
-    def __init__(self, boundary: DrawBoundary, expose_env: Collection[str] = ()) -> None:
-        self._boundary, self._expose_env = boundary, expose_env
+    def __init__(self, project: Path, boundary: DrawBoundary, expose_env: Collection[str] = ()) -> None:
+        self._project, self._boundary, self._expose_env = project, boundary, expose_env
         self._cache: Path | None = None
 
-    @property
-    @abstractmethod
+    @cached_property
     def problem(self) -> str:
         """Why it does not work on this machine, and what to do. Empty if it works."""
+        return self.try_out()
+
+    @abstractmethod
+    def try_out(self) -> str: ...
 
     @abstractmethod
     def is_private(self, path: Path) -> bool:
@@ -71,7 +73,7 @@ class Sandbox(ABC):
     async def confine(self, launch: Launch, *, writable: bool) -> Launch:
         boundary = await self._boundary(writable)
         if self._cache is None or not self._cache.is_dir():
-            self._cache = _open_cache(boundary.project[0])
+            self._cache = _open_cache(self._project)
         cache = self._cache
         env = {
             name: value for name, value in launch.env.items() if name in self._expose_env or not _is_secret(name, value)
@@ -96,10 +98,3 @@ def _open_cache(project: Path) -> Path:
 def _is_secret(name: str, value: str) -> bool:
     by_name = _SECRET_VARIABLE.search(name) and not name.startswith("GIT_CONFIG_KEY_")
     return bool(by_name or _SECRET_VALUE.search(value))
-
-
-def sandbox_of_this_system(boundary: DrawBoundary, expose_env: Collection[str] = ()) -> Sandbox:
-    from deepcli.backends.sandbox_linux import Bubblewrap
-    from deepcli.backends.sandbox_macos import Seatbelt
-
-    return (Seatbelt if sys.platform == "darwin" else Bubblewrap)(boundary, expose_env)

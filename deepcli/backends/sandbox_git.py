@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,7 +61,7 @@ class GitView:
         patterns = [glob.escape(name).replace(" ", "[[:space:]]") for name in names]
         attributes = "".join(f"/{pattern} -diff\n/{pattern}/** -diff\n" for pattern in patterns)
         copy = self._store("index", marked)
-        os.utime(copy, ns=(index.stat().st_mtime_ns,) * 2)  # git trusts an entry's time only if it is before this one
+        shutil.copystat(index, copy)  # git trusts an entry's time only if it is before the index's own
         return {index: copy, Path(_ATTRIBUTES): self._store("attributes", os.fsencode(attributes))}
 
     def _store(self, name: str, data: bytes) -> Path:
@@ -73,7 +74,7 @@ class GitView:
 def assume_unchanged(index: bytes, names: list[str]) -> bytes:
     """`git update-index --assume-unchanged` on files and folders, without starting a git that obeys the repository.
 
-    In versions 2 and 3 of the format, a name follows two bytes of flags that end in its length. Version 4 is left as is.
+    In versions 2 and 3 of the format, a name follows two bytes of flags that end in its length. Version 4 stays.
     """
     marked = bytearray(index)
     for name in map(os.fsencode, names):

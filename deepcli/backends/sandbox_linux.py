@@ -19,6 +19,7 @@ from deepcli.backends.sandbox import HIDDEN_NOTICE, Boundary, Sandbox
 from deepcli.backends.sandbox_git import GitView, git_folders
 from deepcli.backends.shell_process import WARDEN, Launch
 
+MAX_MOUNTS = 2000
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
@@ -55,8 +56,7 @@ class Bubblewrap(Sandbox):
     name = "bubblewrap"
     _home: _Home | None = None
 
-    @cached_property
-    def problem(self) -> str:
+    def try_out(self) -> str:
         if not all(self._programs):
             return "bubblewrap is not installed. Install the packages bubblewrap and util-linux (apt, dnf or pacman)."
         home = self._open()
@@ -98,9 +98,10 @@ class Bubblewrap(Sandbox):
 
     @cached_property
     def _programs(self) -> tuple[str, str]:
-        """The system's own, before any on the `PATH`, which may lead into the project."""
-        path = os.pathsep.join([os.defpath, *os.get_exec_path()])
-        return shutil.which("bwrap", path=path) or "", shutil.which("nsenter", path=path) or ""
+        """Never from the project, where an earlier command could have put its own."""
+        folders = (Path(folder).resolve() for folder in os.get_exec_path())
+        path = os.pathsep.join(str(folder) for folder in folders if not folder.is_relative_to(self._project))
+        return shutil.which("bwrap", path=path) or "", shutil.which("nsenter", path=f"{os.defpath}:{path}") or ""
 
     def _open(self) -> _Home:
         if self._home is None or self._home.holder.poll() is not None:
@@ -126,6 +127,8 @@ def _mounts(
         if not secret.is_relative_to(_TMP) or any(map(secret.is_relative_to, in_view)):
             mounts[secret] = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", f"{scratch}/hidden"]
     mounts |= {place: ["--ro-bind", str(stand_in)] for place, stand_in in stand_ins}
+    if len(mounts) > MAX_MOUNTS:
+        raise OSError(f"The sandbox cannot guard {len(mounts)} separate paths. Let rules name folders, not files.")
     words = [word for place in sorted(mounts) for word in (*mounts[place], str(place))]
     return words + [word for place in mounts if mounts[place] == ["--tmpfs"] for word in ("--remount-ro", str(place))]
 

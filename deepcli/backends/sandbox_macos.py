@@ -4,7 +4,6 @@ import json
 import subprocess
 import tempfile
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from deepcli.backends.sandbox import Boundary, Sandbox
@@ -25,8 +24,7 @@ class Seatbelt(Sandbox):
     name = "sandbox-exec"
     _scratch: tempfile.TemporaryDirectory[str] | None = None
 
-    @cached_property
-    def problem(self) -> str:
+    def try_out(self) -> str:
         try:
             argv = [PROGRAM, "-p", _BASE, "/usr/bin/true"]
             subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True)

@@ -27,7 +27,7 @@ _STEP_FORMS = (
 def steps_of(plan: str) -> list[Todo]:
     """The plan's numbered steps or, failing those, its bullets, its headings or its first line."""
     prose = _FENCED.sub("", plan.replace("\r\n", "\n"))
-    found: list[str] = next(filter(None, (re.findall(form, prose, re.MULTILINE) for form in _STEP_FORMS)), [])
+    found = next(filter(None, (re.findall(form, prose, re.MULTILINE) for form in _STEP_FORMS)), list[str]())
     steps = (step.replace("**", "").strip().rstrip(":") for step in found)
     return [Todo(step, "pending", step) for step in steps if step]
 

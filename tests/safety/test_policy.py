@@ -77,7 +77,7 @@ def test_without_a_sandbox(make, project):
 def test_what_asks_in_every_mode(make, home):
     policy = make("auto", allow=["read_file", "read_file(**)", "write_file(**)", "execute", "unsandboxed(cat)"])
     reads = ["../notes.txt", "up/notes.txt", f"{home}/notes.txt", "~/.ssh/config", ".env", "src/../.env", ".ENV"]
-    reads += ["harmless.txt", "api/.env.production", "deploy/id_ed25519", "tls.key", "/proc/self/environ"]
+    reads += ["harmless.txt", "api/.env.production", "deploy/id_ed25519", "tls.key", "prod.env", "/proc/self/environ"]
     writes = ["../x", "up/x", ".git/hooks/pre-commit", ".GIT/config", "sub/.git", ".deep/config.toml", ".env"]
     writes += [".claude/settings.json", ".mcp.json", "~/.config/deep/config.toml"]
     assert [path for path in reads if outcome(policy, path, "read_file") != "ask" or policy.may_read(path)] == []
@@ -109,7 +109,9 @@ def test_what_only_looks_as_if_it_should_ask(make, project):
         *("cp .env.example src/.env", "chmod +x a.txt", "mv a.txt src/", "cp a.txt ."),
     ]
     assert [command for command in commands if judge(policy, command).action != "run"] == []
-    assert all(map(policy.may_read, [".env.example", "id_rsa.pub", ".git/config", "environment.py", "keys.py"]))
+    assert all(
+        map(policy.may_read, [".env.example", "id_rsa.pub", "sample.env", ".git/config", "environment.py", "keys.py"])
+    )
     assert {outcome(policy, path, "write_file") for path in (".gitignore", ".github/a", ".deep/skills/a")} == {"run"}
 
 
@@ -156,6 +158,12 @@ def test_a_rule_on_a_path_holds_for_every_tool(make, project, rule):
         assert {outcome(policy, path, tool) for tool in ("read_file", "grep", "edit_file")} == {"refuse"}
         assert outcome(policy, f"cat {path}") == "refuse"
     assert policy.may_read("a.txt") and policy.may_read("secrets.txt")
+
+
+def test_a_command_that_may_not_leave_the_sandbox_stays_in_it_when_approved(make):
+    policy = make(deny=["unsandboxed(make)"])
+    assert (judge(policy, "make").confinement, judge(policy, "pytest").confinement) == ("project", "none")
+    assert outcome(policy, "make", unsandboxed=True) == "refuse"
 
 
 def test_rules_on_domains_servers_and_subagents(make):
@@ -223,6 +231,7 @@ def test_every_question_names_flags_and_rules_that_settle_it(make, mode, works):
         ("execute()", "empty pattern"),
         ("execute(echo 'a)", "cannot be read"),
         ("read_file([z-a])", "cannot be read"),
+        ("execute(a), execute(b)", "several rules"),
         ("exeute(git)", "Did you mean execute"),
         ("readfile(a)", "Did you mean read_file"),
         ("bash(ls)", "Did you mean Bash"),

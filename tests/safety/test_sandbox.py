@@ -163,16 +163,17 @@ async def test_read_only_means_even_through_gits_config(shell_for, project):
 
 
 async def test_secrets_are_hidden_even_when_new_or_moved(shell_for, project):
-    names = [".env", "api/.env.local", "certs/tls.key", "secrets/a.txt", "../.aws/credentials", "../.netrc"]
+    names = [".env", "api/.env.local", "certs/tls.key", "secrets/a.txt", "../.aws/credentials", "../.netrc", "../.env"]
     for name in [*names, "../.local/share/deep/keys.json", "../elsewhere"]:
         project.write(name, "hush")
     project.write("certs/tls.pem", "PRIVATE KEY hush")
     project.write(".env.example", "shown-1")
     project.write("certs/ca.pem", "shown-2")
     project.write(".env.test", "shown-3")
+    (project.root / ".env.off").symlink_to("/dev/null")
     (project.root / ".env.linked").symlink_to("../elsewhere")
     shell = shell_for(deny=["read_file(secrets/**)"], expose_files=[".env.test"])
-    seen = await out(shell, "grep -Rh '' ~; mv api moved")
+    seen = await out(shell, "echo >/dev/null && grep -Rh '' ~; mv api moved")
     assert "hush" not in seen and HIDDEN_NOTICE in seen and all(f"shown-{n}" in seen for n in (1, 2, 3))
     project.write("new/deep/.env", "hush")
     shell.policy.rules.add("deny", "read_file(.env.example)")
@@ -218,6 +219,18 @@ async def test_commands_share_a_loopback_and_a_temporary_folder_of_their_own(she
         await out(shell, f"{sys.executable} -S serve.py &")
         assert await out(shell, f"until [ -e /tmp/up{port} ]; do sleep 0.02; done; {knock}") == "hello"
     assert "No such file" in await out(other, f"ls /tmp/up{port}") and not os.path.exists(f"/tmp/up{port}")
+
+
+def test_a_bubblewrap_in_the_project_is_not_used(project, monkeypatch):
+    project.write("bin/bwrap", "#!/bin/sh\n: > planted").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root}/bin:bin")
+    assert "not installed" in Policy(project.root).sandbox.problem
+
+
+def test_a_bubblewrap_that_fails_is_quoted(project, monkeypatch):
+    project.write("../bin/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root.parent}/bin")
+    assert "cannot start (no namespaces)" in Policy(project.root).sandbox.problem
 
 
 async def test_an_added_folder_is_writable(shell_for, project, tmp_path):

@@ -12,6 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import Clearance, Effect, clearance, effect_of
 from deepcli.events import Denied
+from deepcli.features.files import preview
 from deepcli.features.hooks import advice_on, before_asking
 from deepcli.features.permissions.policy import Policy
 from deepcli.features.permissions.readers import is_read_only
@@ -70,13 +71,16 @@ class _Check:
         async with self.policy.asking if self.policy else nullcontext():
             if (verdict := self._judge()).action == "run":
                 return Clearance(verdict.confinement)
-            decision = await self._ask(verdict)
+            approval = self._approval(verdict)
+            by_hook = await before_asking(self.ctx.deps, approval)
+            decision = by_hook or await self._ask(approval, verdict.flag)
             if not decision.allow:
                 self._refuse(f"The user refused. {decision.feedback or 'Do not try it another way.'}")
             if decision.always and self.policy:
                 self.policy.allow_always(verdict.always)
         self._judge()  # Plan mode may have begun while the question was open.
-        return Clearance(verdict.confinement, approved=True)
+        stays_in = by_hook and verdict.confinement == "none" and not self.args.get("unsandboxed")  # No one saw it.
+        return Clearance("project" if stays_in else verdict.confinement, approved=True)
 
     def _judge(self) -> Verdict:
         tool, advice = self.call.tool_name, advice_on(self.ctx.deps, self.call.tool_call_id)
@@ -100,17 +104,15 @@ class _Check:
             return Verdict("run", confinement="read_only")
         return READ_ONLY if self.effect.kind in ("write", "command", "external") else Verdict("run")
 
-    async def _ask(self, verdict: Verdict) -> Decision:
-        from deepcli.features.files import preview
+    def _approval(self, verdict: Verdict) -> Approval:
+        deps, id, tool = self.ctx.deps, self.call.tool_call_id, self.call.tool_name
+        diff = preview(deps, tool, self.args) if self.effect.kind == "write" else None
+        return Approval(id, tool, self.args, self._subject, verdict.reason, diff, [*verdict.always], deps.agent)
 
-        deps, tool = self.ctx.deps, self.call.tool_name
+    async def _ask(self, approval: Approval, flag: str) -> Decision:
+        deps, tool, reason = self.ctx.deps, approval.tool, approval.reason
         if self.ctx.tool_call_approved:
             return Decision(allow=True)
-        diff = preview(deps, tool, self.args) if self.effect.kind == "write" else None
-        reason, always = verdict.reason, list(verdict.always)
-        approval = Approval(self.call.tool_call_id, tool, self.args, self._subject, reason, diff, always, deps.agent)
-        if decision := await before_asking(deps, approval):
-            return decision
         if self.options.handler:
             answer = self.options.handler(tool, self.args, reason)
             return Decision(allow=await answer if inspect.isawaitable(answer) else answer)
@@ -118,7 +120,7 @@ class _Check:
             return await deps.user.approve(approval)
         if self.options.defer and not deps.agent:
             raise ApprovalRequired({"reason": reason})
-        deps.emit(Denied(tool, self._subject, reason, verdict.flag))
+        deps.emit(Denied(tool, self._subject, reason, flag))
         raise Refused(f"Not run: {reason} That needs approval, and no one can be asked. Go on without it, and say so.")
 
     def _refuse(self, reason: str) -> NoReturn:

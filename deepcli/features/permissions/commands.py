@@ -46,7 +46,8 @@ class CommandJudge:
             return replace(verdict, confinement=self._confinement())
         if self.mode == "plan" and any(map(self._git_may_write, self.script.parts)):
             return replace(verdict, confinement="read_only")
-        return verdict
+        stays_in = any(rule.names("unsandboxed") and self._matches(rule) for rule in self.rules.lists["deny"])
+        return replace(verdict, confinement=self._confinement()) if stays_in else verdict
 
     @cached_property
     def confined(self) -> bool:
@@ -73,24 +74,21 @@ class CommandJudge:
 
     def _leave(self) -> Iterator[Verdict]:
         """The questions that the mode puts, and that allow rules answer."""
-        policy = self.policy
         if self.let_out:
             return
-        if self.wants_out and policy.has_sandbox:
+        if self.wants_out and self.policy.has_sandbox:
             parts = [*self.acting, *self.unsafe_bare] or self.script.parts
             yield self._question("It would run outside the sandbox.", parts, "unsandboxed")
-        elif self.mode == "auto" and (self.confined or policy.sandbox is None):
             return
-        elif self.read_only and (self.confined or not self.unsafe_bare):
+        if self.vouched or (self.mode == "auto" and (self.confined or self.policy.sandbox is None)):
             return
-        elif not self.vouched:
-            parts = self.acting if self.confined else [*self.acting, *self.unsafe_bare]
-            parts = [part for part in parts if not self._allowed(part, "execute", "unsandboxed")]
-            if self.beyond_rules:
-                yield self._question(f"It has {self.beyond_rules}.", parts)
-            elif parts:
-                lacking = "" if self.confined else ", and there is no sandbox"
-                yield self._question(f"{parts[0].program} is not known to be harmless{lacking}.", parts)
+        doubtful = self.acting if self.confined else [*self.acting, *self.unsafe_bare]
+        parts = [part for part in doubtful if not self._allowed(part, "execute", "unsandboxed")]
+        if self.beyond_rules:
+            yield self._question(f"It has {self.beyond_rules}.", parts)
+        elif parts:
+            lacking = "" if self.confined else ", and there is no sandbox"
+            yield self._question(f"{parts[0].program} is not known to be harmless{lacking}.", parts)
 
     def _question(self, reason: str, parts: list[Part], tool: str = "") -> Verdict:
         rules = [programs.narrowest_rule(part) or "" for part in parts]
@@ -146,10 +144,10 @@ class CommandJudge:
                 return
 
     def _is_left_out(self, path: Path) -> bool:
-        root = self.places.root
-        if not self.places.is_inside(path) or not undo.left_out(path, root=root):
-            return False
-        return not any(is_rebuildable(bytes(folder)) for folder in path.parents if root in folder.parents)
+        """Undo watches commands in the project alone, and not in a folder that was added to it."""
+        if path.is_relative_to(self.places.root):
+            return undo.left_out(path, root=self.places.root)
+        return self.places.is_inside(path) and os.path.lexists(path) and not is_rebuildable(bytes(path))
 
     def _leaves(self, path: Path, *, reading: bool = False) -> bool:
         """False for what is outside the project and yet no one's: a device, or the sandbox's own `/tmp`."""
@@ -160,8 +158,9 @@ class CommandJudge:
         return not private or within(target, [self.places.home]) or (reading and target != Path("/tmp"))
 
     def _catches(self, rule: Rule) -> bool:
-        if not (rule.names("execute") or (rule.names("unsandboxed") and not self.confined)):
-            return False
+        return (rule.names("execute") or (rule.names("unsandboxed") and not self.confined)) and self._matches(rule)
+
+    def _matches(self, rule: Rule) -> bool:
         spellings = (words for part in self.everything.parts for words in programs.spellings(part))
         return not rule.words or any(map(rule.catches_command, spellings))
 

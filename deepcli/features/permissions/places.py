@@ -25,10 +25,10 @@ _HOME_SECRETS = (
     *(".bash_history", ".zsh_history", ".mozilla", ".config/google-chrome", ".config/chromium", "Library/Cookies"),
 )
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private")
-_EXAMPLE = r"(?!.*[._-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema)(?:\.|$))"
+_EXAMPLE = r"(?!(?:.*[._-])?(?:example|sample|template|tmpl|tpl|dist|defaults|schema)(?:\.|$))"
 SECRET_FOLDERS = (".ssh", ".aws", ".gnupg")
 SECRET_NAME = re.compile(
-    rf"{_EXAMPLE}(?:\.env.*|id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|.+\.(?:key|pem|p8|p12|pfx|jks|ppk|keystore))"
+    rf"{_EXAMPLE}(?:\.env.*|id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|.+\.(?:env|key|pem|p8|p12|pfx|jks|ppk|keystore))"
     r"|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.ssh|\.aws|\.gnupg",
     re.IGNORECASE,
 )

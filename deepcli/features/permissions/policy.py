@@ -2,13 +2,16 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from deepcli.backends.sandbox import Boundary, sandbox_of_this_system
+from deepcli.backends.sandbox import Boundary, Sandbox
+from deepcli.backends.sandbox_linux import Bubblewrap
+from deepcli.backends.sandbox_macos import Seatbelt
 from deepcli.effects import Effect
 from deepcli.errors import UsageError
 from deepcli.events import Mode
@@ -20,6 +23,8 @@ from deepcli.features.permissions.rulebook import RuleBook
 from deepcli.features.permissions.rules import Rule, parse_rule, path_rule
 from deepcli.features.permissions.survey import Survey
 from deepcli.features.permissions.verdict import PLAN_MODE, READ_ONLY, RUN, Verdict, strictest
+
+SANDBOX: type[Sandbox] = Seatbelt if sys.platform == "darwin" else Bubblewrap
 
 
 class Policy:
@@ -45,7 +50,7 @@ class Policy:
         self.rules = RuleBook(allow, ask, deny)
         self.files = FileJudge(self.places, self.rules)
         self.survey = Survey(self.places, self.rules)
-        self.sandbox = sandbox_of_this_system(self.boundary, expose_env) if sandbox else None
+        self.sandbox = SANDBOX(self.places.root, self.boundary, expose_env) if sandbox else None
         """To be given to the backend's `LocalShell`. `None` if the user has chosen to do without."""
         self.asking = asyncio.Lock()
         """Held during a question, whose answer may settle those that wait."""
@@ -114,7 +119,7 @@ class Policy:
             self.places.readable.append(path)
 
     def lend(self, rules: Iterable[str]) -> None:
-        """Allow rules that last until the next loan, such as a slash command's. Those that make no sense are dropped."""
+        """Allow rules that last until the next loan, such as a slash command's. Unreadable ones are dropped."""
         self.rules.lent = []
         for text in rules:
             with suppress(UsageError):

@@ -47,7 +47,7 @@ class RuleBook:
 
 
 def on_path(tool: str, kin: tuple[str, ...], paths: Iterable[Path], root: Path) -> Test:
-    """A rule with a glob is about the files, whichever tool of the `kin` touches them. One without is about its tool."""
+    """A rule with a glob is about the files, whichever of `kin` touches them. Others are about their tool."""
 
     def bears(rule: Rule) -> bool:
         about_files = bool(rule.pattern) and rule.tools[0] in kin

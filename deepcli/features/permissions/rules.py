@@ -90,6 +90,8 @@ def parse_rule(text: str) -> Rule:
         raise UsageError(f"The rule {text!r} names no tool. Did you mean {meant}?")
     if form[2] is not None and not pattern:
         raise UsageError(f"The rule {text!r} has an empty pattern. For every call of the tool, write {name!r}.")
+    if (second := re.search(r"\)[\s,]*(\w+)\(", pattern)) and second[1] in (*_BUILT_IN, *_CLAUDE_TOOLS):
+        raise UsageError(f"{text!r} holds several rules. Give each by itself.")
     if pattern == "*":
         return Rule(text, tools)
     if tools[0] in COMMAND_TOOLS:

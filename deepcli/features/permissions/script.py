@@ -225,7 +225,7 @@ class _Reader:
             is_glob = re.search(r"[*?[]", re.sub(r"\[[*?[{~]\]", "", pattern))
             matches = islice(glob.iglob(pattern, root_dir=self.cwd), MAX_MATCHES) if is_glob else ()
             names += sorted(matches) or [unquoted]
-        word.literal &= not patterns
+        word.literal &= not patterns and len(names) < MAX_MATCHES
         return names
 
     def text(self, node: "Node") -> str:

@@ -40,6 +40,9 @@ class Survey:
 
     def __init__(self, places: Places, rules: RuleBook) -> None:
         self._places, self._rules = places, rules
+        above = {places.home, *(folder for folder in places.root.parents if folder.is_relative_to(places.home))}
+        self._above = sorted(map(str, above))
+        """The way down from the home folder, where secrets are looked for too, though not in what branches off it."""
         self._lock = Lock()
         self._folders: dict[str, _Folder] = {}
         self._eventful: list[str] = []
@@ -57,8 +60,8 @@ class Survey:
                 self._guarded, self._folders = guarded, {}
             if self._is_due() or not all(map(os.path.isdir, self._eventful)):
                 self._walk()
-            folders = [self._look(path) for path in self._eventful]
-        hidden = [path for folder in folders for path in folder.hidden]
+            folders = [self._look(path) for path in (*self._eventful, *self._above)]
+        hidden = [path for folder in folders for path in folder.hidden if not path.is_relative_to("/dev")]
         return Findings(hidden, [path for folder in folders for path in folder.protected])
 
     def _is_due(self) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Annotated
 
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolFailed
@@ -25,7 +24,7 @@ LIVE_SECONDS, LIVE_CHARS = 0.05, 4000
 async def execute(
     ctx: Context,
     command: str,
-    timeout: float | Annotated[None, SkipJsonSchema()] = None,
+    timeout: float | SkipJsonSchema[None] = None,
     background: bool = False,
     unsandboxed: bool = False,
 ) -> str:

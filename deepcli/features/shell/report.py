@@ -17,7 +17,7 @@ _CAUSES = {
         re.IGNORECASE,
     ),
     "hides secret files and variables": re.compile(
-        rf"{HIDDEN_NOTICE}|/\.(?:ssh|aws|gnupg)\b|\b[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)\b|locate credentials"
+        rf"{HIDDEN_NOTICE}|\B\.(?:env|ssh|aws|gnupg)\b|\b[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)\b|locate credentials"
     ),
     "shows no process or user but its own": re.compile(r"No such process|no new privileges|^sudo: ", re.MULTILINE),
 }
