@@ -24,7 +24,7 @@ from deepcli.features.permissions.rules import Rule, parse_rule, path_rule
 from deepcli.features.permissions.survey import Survey
 from deepcli.features.permissions.verdict import PLAN_MODE, READ_ONLY, RUN, Verdict, strictest
 
-SANDBOX: type[Sandbox] = Seatbelt if sys.platform == "darwin" else Bubblewrap
+SANDBOX: type[Sandbox] = {"darwin": Seatbelt}.get(sys.platform, Bubblewrap)
 
 
 class Policy:
