@@ -1,6 +1,8 @@
 """The public names. Each is imported on first use."""
 
 from .agent import create_deep_agent as create_deep_agent
+from .app.session import Session as Session
+from .app.settings import load_config as load_config
 from .backends import (
     BackendProtocol as BackendProtocol,
     FileData as FileData,

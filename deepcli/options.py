@@ -10,11 +10,18 @@ if TYPE_CHECKING:
     from pydantic_ai import AgentRetries, EndStrategy, ModelSettings, Tool
     from pydantic_ai.capabilities import AgentCapability
     from pydantic_ai.models import Model
+    from pydantic_ai.native_tools import AbstractNativeTool
     from pydantic_ai.toolsets import AgentToolset
 
     from deepcli.deps import DeepAgentDeps
     from deepcli.features.faults import Backoff
+    from deepcli.features.hooks import AgentMiddleware, Hook
+    from deepcli.features.meter import CostInfo
+    from deepcli.features.permissions import PermissionHandler
+    from deepcli.features.skills import Skill
+    from deepcli.features.styles import OutputStyle
     from deepcli.features.subagents.config import SubAgentConfig
+    from deepcli.undo import CheckpointStore
 
 
 class AgentOptions(TypedDict, total=False):
@@ -40,7 +47,7 @@ class DeepOptions(TypedDict, total=False):
     """Who the agent is and what it is for. It replaces the first paragraph of the default prompt."""
     capabilities: Sequence[AgentCapability[DeepAgentDeps]]
     """Your own pydantic-ai capabilities. Their tools take the same path as ours."""
-    builtin_tools: Sequence[Any]
+    builtin_tools: Sequence[AbstractNativeTool]
     """Tools that the provider runs, such as `WebSearchTool()`."""
     history_processors: Sequence[Callable[..., Any]]
     """Functions that rewrite the history before each request."""
@@ -76,13 +83,13 @@ class DeepOptions(TypedDict, total=False):
 
     interrupt_on: Mapping[str, bool] | None
     """Tools that need approval, by name."""
-    permission_handler: Callable[..., Any] | None
+    permission_handler: PermissionHandler | None
     """Answers those approvals."""
     read_only: bool
     """Refuse every call that could write."""
-    hooks: Sequence[Any] | None
+    hooks: Sequence[Hook] | None
     """`Hook`s: commands or functions that run at Claude Code's events."""
-    middleware: Sequence[Any] | None
+    middleware: Sequence[AgentMiddleware] | None
     """`AgentMiddleware`s, on the same path as hooks."""
 
     include_checkpoints: bool
@@ -91,7 +98,7 @@ class DeepOptions(TypedDict, total=False):
     """When a point to go back to is made."""
     max_checkpoints: int | None
     """How many points are kept. `None` keeps all."""
-    checkpoint_store: Any
+    checkpoint_store: CheckpointStore | None
     """Where they are kept."""
 
     include_subagents: bool
@@ -107,11 +114,11 @@ class DeepOptions(TypedDict, total=False):
 
     include_skills: bool
     """The `load_skill` tool, if there is a skill to load."""
-    skills: Sequence[Any] | None
+    skills: Sequence[Skill | Mapping[str, Any]] | None
     """Skills, given directly."""
-    skill_directories: Sequence[Any] | None
+    skill_directories: Sequence[str | Path | Mapping[str, Any]] | None
     """Folders to find skills in."""
-    output_style: Any
+    output_style: str | OutputStyle | None
     """A style's name, or an `OutputStyle`."""
     styles_dir: str | Path | None
     """A folder with more styles."""
@@ -138,7 +145,7 @@ class DeepOptions(TypedDict, total=False):
     """Stop before the ledger passes this."""
     max_turns: int | None
     """Stop after this many requests of the main agent in one run."""
-    on_cost_update: Callable[[Any], Any] | None
+    on_cost_update: Callable[[CostInfo], Any] | None
     """Called with a `CostInfo` after each request."""
 
 

@@ -41,6 +41,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
 
 
-def test_the_commands_page_is_up_to_date():
-    script = runpy.run_path(str(ROOT / "scripts/commands_reference.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/commands_reference.py"
+@pytest.mark.parametrize("name", ["scripts/commands_reference.py", "scripts/library_reference.py"])
+def test_generated_pages_are_up_to_date(name):
+    script = runpy.run_path(str(ROOT / name))
+    assert script["PAGE"].read_text() == script["page"](), f"run {name}"
