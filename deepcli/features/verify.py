@@ -75,7 +75,8 @@ class Verify(AbstractCapability[DeepAgentDeps]):
         self, ctx: RunContext[DeepAgentDeps], *, node: "AgentNode[DeepAgentDeps]", result: "NodeResult[DeepAgentDeps]"
     ) -> "NodeResult[DeepAgentDeps]":
         proof = ctx.deps.shared.get(_Proof)
-        if isinstance(result, End) and not ctx.deps.agent and proof.unchecked_edits:
+        finishing = isinstance(result, End) and not ctx.pending_messages  # with news waiting, the run goes on
+        if finishing and not ctx.deps.agent and proof.unchecked_edits:
             if proof.sent_back:
                 ctx.deps.emit(Notice("No check ran after the last edit.", "warning"))
             elif check := self._check_to_ask_for(ctx.deps):
