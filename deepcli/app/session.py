@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic_ai import Agent, ModelMessage, ModelRequest, TextContent, UserPromptPart
+from pydantic_ai.models import Model
 
 from deepcli import events
 from deepcli.app.agents import agent_options
@@ -39,7 +40,11 @@ from deepcli.text import shorten
 
 
 class Session:
-    """Use it in `async with`. `options` are more keywords for `create_deep_agent`."""
+    """One conversation with all that the command has: config, sandbox, rules, undo and extensions.
+
+    Use it in `async with`. `model` is the config's model, for many sessions that share one connection to it, and
+    `options` are more keywords for `create_deep_agent`.
+    """
 
     conversation: Conversation
 
@@ -52,6 +57,8 @@ class Session:
         resume: str | None = None,
         output_schema: dict[str, Any] | None = None,
         log: Log | None = None,
+        model: Model | None = None,
+        undo: bool = True,
         **options: Any,
     ) -> None:
         self._structured = output_schema is not None
@@ -68,19 +75,22 @@ class Session:
             on_event(events.Notice(warning, "warning"))
         self.config = config
         self.policy = build_policy(config)
-        self.checkpoints = build_checkpoints(config)
         self.deps = DeepAgentDeps(build_backend(config, self.policy), user=user, listeners=[on_event])
         self.deps.shared.put(self.policy)
-        self.deps.shared.put(self.checkpoints)
+        if undo:
+            self.deps.shared.put(checkpoints := build_checkpoints(config))
+            self._closing.callback(checkpoints.close)
+            self._options.insert(
+                0, {"include_checkpoints": True, "checkpoint_store": checkpoints.store, "max_checkpoints": None}
+            )
         self.extensions = Extensions(config, self.deps.emit, wait_for_mcp=user is None)
         self.commands = all_commands(self.extensions.commands)
-        self._configure(config)
+        self._configure(config, model)
         log = log or Log.of_user()
         self._load(log.open(resume) if resume else log.start(config.root))
 
     async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as stack:
-            stack.callback(self.checkpoints.close)
+        async with self._closing as stack:
             if shell := self.deps.backend.shell:
                 stack.push_async_callback(shell.close)
             await stack.enter_async_context(self.extensions)
@@ -208,12 +218,11 @@ class Session:
                         self.deps.emit(events.Steered(text))
         return run.result and run.result.output
 
-    def _configure(self, config: Config) -> None:
+    def _configure(self, config: Config, model: Model | None = None) -> None:
         name = model_name(config)
-        model = resolve_model(name, config)
+        model = model or resolve_model(name, config)
         features = self.extensions.options(config), long_options(config), agent_options(config, self.deps.emit)
-        undo = {"include_checkpoints": True, "checkpoint_store": self.checkpoints.store, "max_checkpoints": None}
-        self.agent = build_agent(config, model, *features, undo, *self._options, has_user=self.deps.user is not None)
+        self.agent = build_agent(config, model, *features, *self._options, has_user=self.deps.user is not None)
         self.config, self.model, self.model_name = config, model, name
 
     def _load(self, conversation: Conversation, ledger: Ledger | None = None) -> None:

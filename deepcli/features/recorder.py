@@ -24,9 +24,9 @@ Context = RunContext[DeepAgentDeps]
 
 
 def transcript_of(deps: DeepAgentDeps) -> Transcript | None:
-    """Only the main agent has one: a subagent's answer is stored as the result of its `task`."""
+    """A subagent has none unless it was given one: its answer is stored as the result of its `task`."""
     if (conversation := deps.conversation) is None or deps.agent:
-        return None
+        return deps.own.find(Transcript)
     return deps.own.get(Transcript, lambda: Transcript(conversation))
 
 
