@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from deepcli.discovery import Folder, Report, warn
+from deepcli.discovery import Folder, Report, best_matches, warn
 from deepcli.front_matter import BrokenFile, flag_of, text_of
 from deepcli.templates import Template
 
@@ -74,11 +74,5 @@ def _read_skill(path: Path) -> Skill:
 
 
 def search(skills: Iterable[Skill], query: str) -> list[Skill]:
-    """The best matches first. A word counts for more in a name, and the fewer skills have it."""
-    skills = list(skills)
-    scores = dict.fromkeys(skills, 0.0)
-    for word in set(re.findall(r"[^\W_]+", query.lower())):
-        having = [skill for skill in skills if word in f"{skill.name} {skill.description}".lower()]
-        for skill in having:
-            scores[skill] += (2 if word in skill.name.lower() else 1) / len(having)
-    return sorted((skill for skill in skills if scores[skill]), key=lambda skill: -scores[skill])
+    by_name = {skill.name: skill for skill in skills}
+    return [by_name[name] for name in best_matches({name: s.description for name, s in by_name.items()}, query)]

@@ -71,7 +71,7 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
             raise halted(halt)
         if not Agent.is_call_tools_node(node):  # a run that only compacts ends without one, and is no turn
             return result
-        if isinstance(result, End):
+        if isinstance(result, End) and not ctx.pending_messages:
             await self._before_stopping(ctx, result.data.output)
         elif not ctx.deps.agent:
             _tell(ctx, *await _runner(ctx).start_context())  # a compaction starts the session anew
@@ -87,7 +87,7 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         def described() -> Call:
-            return Call(call.tool_name, args, effect_of(tool_def.metadata, args))
+            return Call(call.tool_name, args, effect_of(tool_def, args))
 
         async def fire(event: HookEvent, **details: Any) -> HookResult:
             result = await _runner(ctx).fire(ctx.deps, event, described(), tool_use_id=call.tool_call_id, **details)

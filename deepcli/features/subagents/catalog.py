@@ -1,9 +1,8 @@
 """How the model learns which subagents there are: from a list while that is short, and by search after that."""
 
-import math
-import re
 from collections.abc import Iterable
 
+from deepcli.discovery import best_matches
 from deepcli.features.subagents.config import BUILT_IN, SubAgentConfig
 
 LISTING_LIMIT = 4000
@@ -28,19 +27,9 @@ def is_searched(configs: Iterable[SubAgentConfig]) -> bool:
 
 
 def search(configs: Iterable[SubAgentConfig], query: str) -> str:
-    """The best matches. A rare word counts for more than a common one, and most in a name."""
-    entries = [(config, _stems(config["name"]), _stems(config["description"])) for config in configs]
-    scores = [0.0] * len(entries)
-    for stem in _stems(query):
-        hits = [3 * (stem in name) + (stem in description) for _, name, description in entries]
-        rarity = math.log(1 + len(entries) / (sum(map(bool, hits)) or 1))
-        scores = [score + hit * rarity for score, hit in zip(scores, hits, strict=True)]
-    best = sorted(range(len(entries)), key=lambda index: (-scores[index], len(entries[index][1])))[:_MATCHES]
-    return "\n".join(_line(entries[index][0]) for index in best if scores[index])
-
-
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:6] for word in re.findall(r"\w+", text.lower())}
+    by_name = {config["name"]: config for config in configs}
+    names = best_matches({name: config["description"] for name, config in by_name.items()}, query)
+    return "\n".join(_line(by_name[name]) for name in names[:_MATCHES])
 
 
 def _line(config: SubAgentConfig) -> str:
