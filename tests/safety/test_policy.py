@@ -185,6 +185,7 @@ def test_rules_on_domains_servers_and_subagents(make):
         ("rm a.txt", ["execute(rm a.txt)"]),
         ("git commit -m x", ["unsandboxed(git commit)"]),
         ("npm install left-pad", ["unsandboxed(npm install)"]),
+        ("git add . && pytest", []),
         ("pytest > log", []),
         ("rm *.txt", []),
     ],

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -25,13 +26,18 @@ _HOME_SECRETS = (
     *(".bash_history", ".zsh_history", ".mozilla", ".config/google-chrome", ".config/chromium", "Library/Cookies"),
 )
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private")
-_EXAMPLE = r"(?!(?:.*[._-])?(?:example|sample|template|tmpl|tpl|dist|defaults|schema)(?:\.|$))"
-SECRET_FOLDERS = (".ssh", ".aws", ".gnupg")
-SECRET_NAME = re.compile(
-    rf"{_EXAMPLE}(?:\.env.*|id_(?:rsa|dsa|ecdsa|ed25519)(?!.*\.pub$).*|.+\.(?:env|key|pem|p8|p12|pfx|jks|ppk|keystore))"
-    r"|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.ssh|\.aws|\.gnupg",
-    re.IGNORECASE,
+_EXAMPLE = re.compile(r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|defaults|schema)(?:\.|$)|\.pub$")
+_SECRET_FOLDERS = (".ssh", ".aws", ".gnupg")
+_SECRET_STARTS = (".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDS = (
+    *(".env", ".key", ".pem", ".p8", ".p12", ".pfx", ".jks", ".ppk", ".keystore"),
+    *(".netrc", ".pgpass", ".pypirc", ".git-credentials", *_SECRET_FOLDERS),
 )
+
+
+def sounds_secret(name: str) -> bool:
+    name = name.lower()
+    return (name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS)) and not _EXAMPLE.search(name)
 
 
 def real(path: Path | str) -> Path:
@@ -39,16 +45,20 @@ def real(path: Path | str) -> Path:
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
-    text = f"{path}/"
-    return any(text.startswith(f"{folder}/".replace("//", "/")) for folder in folders)
+    return f"{path}/".startswith(_as_prefixes(*folders))
+
+
+@lru_cache(maxsize=64)
+def _as_prefixes(*folders: Path) -> tuple[str, ...]:
+    return tuple(os.path.join(folder, "") for folder in folders)
 
 
 def has_secret_name(path: Path) -> bool:
     """Whether its own name makes `path` a secret. A `.pem` may hold only certificates, and `.env/` may be a venv."""
-    if not SECRET_NAME.fullmatch(path.name):
+    if not sounds_secret(path.name):
         return False
     if os.path.isdir(path):
-        return path.name.lower() in SECRET_FOLDERS
+        return path.name.lower() in _SECRET_FOLDERS
     if path.suffix.lower() != ".pem" or not os.path.isfile(path):
         return True
     try:
@@ -100,7 +110,7 @@ class Places:
     def is_secret(self, path: Path, *, own_folders: bool = True) -> bool:
         return (
             has_secret_name(path)
-            or any(part.lower() in SECRET_FOLDERS for part in self._relative(path).split("/"))
+            or any(part.lower() in _SECRET_FOLDERS for part in self._relative(path).split("/"))
             or within(path, self._private)
             or (own_folders and within(path, self._own) and not self.is_readable(path))
             or (path.name == "environ" and path.is_relative_to("/proc"))

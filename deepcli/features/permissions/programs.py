@@ -168,14 +168,13 @@ def cannot_work_in_sandbox(part: Part) -> bool:
     return part.program == "git" or _FETCHES.match(" ".join([part.program, *part.argv[1:]])) is not None
 
 
-def narrowest_rule(part: Part) -> str | None:
-    """A rule that covers this command and its close kin, such as the same test runner on another file."""
+def narrowest_prefix(part: Part) -> str | None:
+    """The words for a rule on this command and its close kin, such as the same test runner on another file."""
     part = essence(part)
     words = part.words[: _words_that_matter(replace(part, argv=part.words))]
     if any("*" in word or "\n" in word for word in words) or (not part.literal and "$" in "".join(words)):
         return None
-    tool = "unsandboxed" if cannot_work_in_sandbox(part) else "execute"
-    return f"{tool}({shlex.join([*part.variables, *words])})"
+    return shlex.join([*part.variables, *words])
 
 
 def _words_that_matter(part: Part) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 from deepcli.features.permissions.files import READS
-from deepcli.features.permissions.places import SECRET_NAME, Places, has_secret_name, real
+from deepcli.features.permissions.places import Places, has_secret_name, real, sounds_secret
 from deepcli.features.permissions.rulebook import RuleBook
 from deepcli.features.permissions.rules import WRITE_TOOLS, path_regex
 from deepcli.undo.limits import is_rebuildable
@@ -98,7 +98,7 @@ class Survey:
 
     def _sort(self, entry: os.DirEntry[str], folder: _Folder) -> None:
         unreadable, unwritable = self._guarded
-        is_secret = SECRET_NAME.fullmatch(entry.name) and has_secret_name(Path(entry.path))
+        is_secret = sounds_secret(entry.name) and has_secret_name(Path(entry.path))
         if is_secret or (unreadable and unreadable.fullmatch(entry.path)):
             folder.hidden.append(real(entry.path))
             return
