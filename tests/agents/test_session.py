@@ -1,0 +1,162 @@
+"""Subagents in the command: their files, and the permissions, undo and budget that they share."""
+
+from itertools import pairwise
+
+import pytest
+from rig import PROTOCOLS
+
+from deepcli.app.agent_files import read_agent
+from deepcli.app.agents import available
+from deepcli.app.settings import load_config
+from deepcli.events import Notice
+from deepcli.history import load_history
+from deepcli.testing import Reply, call
+
+CRITIC = "---\nname: critic\ndescription: Use when: faults hide\ntools: Read, Grep\nmodel: haiku\n---\nBe the-critic.\n"
+PRICED = (1000, 600, 50)
+
+
+def task(kind="general-purpose", **more):
+    return call("task", description="the-task", subagent_type=kind, **more)
+
+
+def agent_file(**fields):
+    return "\n".join(["---", "description: Helps", *(f"{key}: {value}" for key, value in fields.items()), "---", "Help."])
+
+
+def test_the_command_lists_and_runs_them_and_names_a_broken_one(project):
+    project.write(".claude/agents/critic.md", CRITIC)
+    project.write(".deep/agents/torn.md", "---\ndescription: x\nmaxTurns: many\n---\n")
+    listed = project.deep("agents", "list", "--json")
+    assert [agent["name"] for agent in listed.json] == ["general-purpose", "explore", "planner", "critic"]
+    assert "torn.md:3: max_turns must be a whole number" in listed.err
+    ran = project.run([task("critic"), Reply("the-verdict"), Reply("Done.")])
+    assert ran.out == "Done.\n" and ran.results == ["the-verdict"] and "torn.md:3" in ran.err
+    assert set(ran.requests[1].tools) - {"load_capability"} == {"read_file", "grep", "ask_parent"}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CRITIC.encode("utf-8-sig"),
+        CRITIC.encode("utf-16"),
+        CRITIC.replace("\n", "\r\n"),
+        CRITIC.rstrip(),
+        f"\n\n{CRITIC}\n\n",
+        f"# Critic\n\n{CRITIC}",
+        CRITIC.replace("\n", "  \n"),
+        CRITIC.replace("Read, Grep", '["Read", "Grep"]'),
+        CRITIC.replace(" Read, Grep", "\n  - read_file\n  - GREP"),
+        CRITIC.replace("tools:", "color: red\nTools:"),
+    ],
+    ids=range(10),
+)
+def test_a_file_reads_the_same_however_it_was_saved(project, saved):
+    assert read_agent(project.write("any.md", saved)) == {
+        "name": "critic",
+        "description": "Use when: faults hide",
+        "instructions": "Be the-critic.",
+        "tools": ["read_file", "grep"],
+        "model": "haiku",
+    }
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ({"tools": "[]"}, {"tools": []}),
+        ({"tools": ""}, {}),
+        ({"tools": "Bash(git log:*), Agent, mcp__git"}, {"tools": ["execute", "task", "mcp__git", "mcp__git__*"]}),
+        ({"disallowedTools": "Write, Edit"}, {"disallowed_tools": ["write_file", "edit_file"]}),
+        ({"permissionMode": "plan"}, {"read_only": True}),
+        ({"permissionMode": "bypassPermissions"}, {}),
+        ({"background": "true", "maxTurns": 3}, {"preferred_mode": "async", "max_turns": 3}),
+        ({"can_ask_questions": "no"}, {"can_ask_questions": False}),
+    ],
+)
+def test_fields(project, written, read):
+    plain = {"name": "helper", "description": "Helps", "instructions": "Help."}
+    assert read_agent(project.write("helper.md", agent_file(**written))) == plain | read
+
+
+def test_precedence_and_problems(project, home):
+    (home / ".claude/agents").mkdir(parents=True)
+    for name in ("mine", "both"):
+        (home / f".claude/agents/{name}.md").write_text(agent_file(model="user"))
+    project.write(".claude/agents/both.md", agent_file(model="claude"))
+    project.write(".deep/agents/both.md", agent_file(model="deep"))
+    project.write(".deep/agents/nested/twin.md", agent_file(name="both"))
+    project.write(".deep/agents/explore.md", agent_file(model="deep"))
+    project.write(".deep/agents/bare.md", "No front matter.")
+    project.write(".deep/agents/slash.md", agent_file(name="a/b"))
+    problems = []
+    models = {agent.name: agent.model for agent in available(load_config(project.root, {}), problems.append)}
+    assert [models[name] for name in ("planner", "explore", "both", "mine")] == ["inherit", "deep", "deep", "user"]
+    assert all(part in problem for part, problem in zip(["bare.md:1", "slash.md:3", "twin.md"], problems, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("main", "asked", "used"),
+    [(PROTOCOLS[2], "haiku", "haiku"), (PROTOCOLS[0], "Opus", "gpt-4.1"), (PROTOCOLS[0], "unheard-of", "gpt-4.1")],
+)
+async def test_a_model_alias_maps_to_one_that_the_user_has(project, main, asked, used):
+    project.write(".claude/agents/helper.md", agent_file(model=asked))
+    ran = await project.turn([task("helper"), Reply("the-answer")], model=main)
+    assert used in ran.requests[1].body["model"] and ran.results == ["the-answer"]
+    assert any("unheard-of" in notice.text for notice in ran.of(Notice)) == (asked == "unheard-of")
+
+
+@pytest.mark.parametrize(("shared", "other_file", "notices"), [(False, False, 1), (True, False, 0), (False, True, 0)])
+async def test_claude_md_is_kept_from_subagents_and_that_is_said_once(project, shared, other_file, notices):
+    project.write("CLAUDE.md", "the-rule")
+    if other_file:
+        project.write("AGENTS.md", "Another rule")
+    ran = await project.turn([task(), Reply("ok"), task("explore"), Reply("ok")], share_claude_md=shared)
+    assert "the-rule" in ran.requests[0].prompt and ("the-rule" in ran.requests[1].prompt) == shared
+    assert sum("share_claude_md" in notice.text for notice in ran.of(Notice)) == notices
+
+
+async def test_the_parents_rules_and_mode_hold(project):
+    project.write("secrets/key", "the-secret")
+    lines = [task(), call("read_file", path="secrets/key"), call("write_file", path="made", content="x")]
+    ran = await project.turn(lines, deny=["read_file(secrets/**)"], permission_mode="plan")
+    assert "the-secret" not in ran.sent and not project.has("made") and "exit_plan_mode" not in ran.requests[1].tools
+    assert len(ran.requests[3].tool_results) == 2
+
+
+async def test_a_rewind_takes_back_a_subagents_edit(project):
+    ran = await project.turn([task(), call("write_file", path="made", content="x")])
+    assert project.has("made") and ran.events[-1].files_changed == ["made"]
+    project.deep("rewind", "--yes")
+    assert not project.has("made")
+
+
+async def test_a_subagent_cannot_spend_past_the_budget(project):
+    def script(request):
+        if "the-task" not in request.prompt:
+            return Reply(calls=task().calls, usage=PRICED)
+        return Reply(calls=[("ls", {"path": str(len(request.history))})], usage=PRICED)
+
+    ran = await project.turn(script, max_budget_usd=0.02)
+    assert ran.code == 3 and 3000 < ran.events[-1].cost_microcents <= 20_000
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+async def test_background_news_extends_the_prefix_and_is_stored(project, model):
+    def script(request):
+        if "You are a subagent" in request.prompt:
+            return Reply("the-answer")
+        return Reply("Noted.") if request.tool_results else task(mode="async")
+
+    async with project.session(script, model=model) as (session, ran):
+        await session.send("Go.")
+        main = [request.prompt for request in ran.requests if "You are a subagent" not in request.prompt]
+        assert "the-answer" in main[-1] and all(later.startswith(earlier) for earlier, later in pairwise(main))
+        assert repr(load_history(session.conversation)).count("the-answer") == 1
+        shown = await session.command("/agents")
+    assert shown.screen == "agents" and "`general-purpose#1` done" in shown.markdown and "planner" in shown.markdown
+
+
+async def test_the_teams_switch(project):
+    assert "teams" not in (await project.turn([])).sent
+    assert "spawn_team" in (await project.turn([call("load_capability", id="teams")], teams=True)).requests[1].tools
