@@ -23,6 +23,7 @@ from deepcli.features.subagents.config import BUILT_IN, EXPLORE, GENERAL_PURPOSE
 from deepcli.features.subagents.control import TaskControl
 from deepcli.features.teams import Teams
 from deepcli.features.verify import Verify
+from deepcli.features.web import Web
 from deepcli.options import Options
 
 Build = Callable[..., Agent[DeepAgentDeps, Any]]
@@ -84,7 +85,8 @@ def _subagent(
         options["builtin_tools"] = ()  # The provider runs these, out of reach of any list.
     if model is not None:
         options["context_manager_max_tokens"] = None  # It was the window of the parent's model.
-    inherited = [each for each in parent.get("capabilities") or () if not isinstance(each, _MAIN_AGENT_FEATURES)]
+    left_out = _MAIN_AGENT_FEATURES + (() if may_use(config, "web_fetch") or may_use(config, "web_search") else (Web,))
+    inherited = [each for each in parent.get("capabilities") or () if not isinstance(each, left_out)]
     return build(model, **options | kwargs | {"capabilities": [*inherited, *kwargs.get("capabilities", ())]})
 
 

@@ -170,6 +170,7 @@ def _response(result: AgentRunResult[OutputT], tab: Tab, trace_id: str | None, s
             {"tool_name": call.tool_name, "args": call.args_as_dict(), "tool_call_id": call.tool_call_id}
             for reply in replies
             for call in reply.tool_calls
+            if call.tool_kind != "output"
         ],
         processing_time_ms=round(seconds * 1000),
         trace_id=trace_id,

@@ -77,7 +77,9 @@ class Cast:
 
 
 def _words(messages):
-    return "\n".join(str(getattr(part, "content", "")) for message in messages for part in message.parts)
+    contents = [getattr(part, "content", "") for message in messages for part in message.parts]
+    items = [item for content in contents for item in (content if isinstance(content, list) else [content])]
+    return "\n".join(str(getattr(item, "content", item)) for item in items)
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import asyncio
 
 import pytest
-from pydantic_ai import Agent, FunctionToolset, ModelResponse, TextPart, WebSearchTool
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai import Agent, FunctionToolset, WebSearchTool
+from pydantic_ai.models.test import TestModel
 from rig import MODEL
 
 from deepcli.agent import create_deep_agent
@@ -153,7 +153,7 @@ async def test_ready_made_agents_are_listed_counted_and_held_to_the_parents_rule
     def deploy() -> None:
         ran.append("deploy")
 
-    own_model = FunctionModel(lambda *_: ModelResponse([TextPart("the-poem")]))
+    own_model = TestModel(call_tools=[], custom_output_text="the-poem")
     cast.deps.subagents = {"helper": Agent(tools=[deploy], description="the-purpose"), "poet": Agent(own_model)}
     lead = [ASK, call("task", description="Rhyme", subagent_type="poet")]
     options = {"interrupt_on": {"deploy": True}, "permission_handler": lambda *_: False}

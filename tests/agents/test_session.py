@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import pytest
+from pydantic_ai import ModelMessagesTypeAdapter
 from rig import PROTOCOLS
 
 from deepcli.app.agent_files import read_agent
@@ -21,7 +22,9 @@ def task(kind="general-purpose", **more):
 
 
 def agent_file(**fields):
-    return "\n".join(["---", "description: Helps", *(f"{key}: {value}" for key, value in fields.items()), "---", "Help."])
+    return "\n".join(
+        ["---", "description: Helps", *(f"{key}: {value}" for key, value in fields.items()), "---", "Help."]
+    )
 
 
 def test_the_command_lists_and_runs_them_and_names_a_broken_one(project):
@@ -152,7 +155,7 @@ async def test_background_news_extends_the_prefix_and_is_stored(project, model):
         await session.send("Go.")
         main = [request.prompt for request in ran.requests if "You are a subagent" not in request.prompt]
         assert "the-answer" in main[-1] and all(later.startswith(earlier) for earlier, later in pairwise(main))
-        assert repr(load_history(session.conversation)).count("the-answer") == 1
+        assert ModelMessagesTypeAdapter.dump_json(load_history(session.conversation)).count(b"the-answer") == 1
         shown = await session.command("/agents")
     assert shown.screen == "agents" and "`general-purpose#1` done" in shown.markdown and "planner" in shown.markdown
 

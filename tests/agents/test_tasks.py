@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 from pydantic_ai import Agent
+from pydantic_ai.capabilities import Hooks
 
 from deepcli.agent import create_deep_agent
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice, SubagentEnded, SubagentStarted
-from deepcli.features.hooks import AgentMiddleware
+from deepcli.features.hooks import AgentMiddleware, Hook, HookEvent
 from deepcli.features.subagents import task as limits
 from deepcli.features.subagents.capability import Subagents
 from deepcli.features.subagents.records import subagent_runs
@@ -249,3 +250,20 @@ async def test_it_works_alone_on_a_plain_agent(cast):
     cast.scripts = {"Go": [task("Look", "helper")], "Look": ["the-answer"]}
     await Agent(cast.model, deps_type=DeepAgentDeps, capabilities=[Subagents([HELPER])]).run("Go", deps=cast.deps)
     assert cast.lead.results == ["the-answer"] and "the-helper" in cast.seen["Look"][0].text
+
+
+async def test_a_call_that_times_out_takes_its_subagent_with_it(cast):
+    async def impatient(ctx, *, call, tool_def, args, handler):
+        async with asyncio.timeout(0.05):
+            return await handler(args)
+
+    await cast.play({"Go": [task("Look")], "Look": [Gate()]}, capabilities=[Hooks(tool_execute=impatient)])
+    assert [event.ok for event in cast.of(SubagentEnded)] == [False]
+
+
+async def test_the_stop_hook_waits_for_the_real_end(cast):
+    stops, gate = [], Gate()
+    hook = Hook(HookEvent.STOP, handler=lambda payload: stops.append(len(cast.seen["Go"])))
+    lead = [task("Look", mode="async"), gate.once_reached("Too early", opening=True)]
+    await cast.play({"Go": lead, "Look": [gate]}, hooks=[hook])
+    assert stops == [3]

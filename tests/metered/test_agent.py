@@ -41,7 +41,7 @@ async def never(messages, info):
     await asyncio.Event().wait()
 
 
-@pytest.mark.parametrize(("model", "cost"), zip(PROTOCOLS, [1500, 1500, 2130], strict=True))
+@pytest.mark.parametrize(("model", "cost"), [*zip(PROTOCOLS, [1500, 1500, 2130], strict=True)])
 async def test_a_response_has_its_tokens_and_exact_cost(project, model, cost):
     with project.serving([HELLO]):
         response = await FastroAgent(model=model).run("Hi")
@@ -241,7 +241,7 @@ async def test_the_simple_tracer_logs_cost_and_errors_under_one_id(project, capl
             await agent.run("Hi", tracer=tracer)
     assert isinstance(tracer, Tracer) and f"[{response.trace_id}] cost_microcents=1500" in caplog.messages
     (error,) = [record.message for record in caplog.records if record.levelname == "ERROR"]
-    assert "ModelHTTPError" in error and response.trace_id not in error
+    assert "scripted failure" in error and response.trace_id not in error
 
 
 async def test_opentelemetry_spans_nest_and_carry_the_cost(project):

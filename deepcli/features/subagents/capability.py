@@ -1,9 +1,18 @@
 """The `task` tool."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
-from pydantic_ai import Agent, AgentRunResult, FunctionToolset, RunContext, Tool, ToolFailed, UsageLimits
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    FunctionToolset,
+    RunContext,
+    Tool,
+    ToolDefinition,
+    ToolFailed,
+    UsageLimits,
+)
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -63,7 +72,7 @@ class Subagents(Supervision):
         return listing
 
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
-        async def if_searched(ctx: Context, tool: Any) -> Any:
+        async def if_searched(ctx: Context, tool: ToolDefinition) -> ToolDefinition | None:
             return tool if searched or (ctx.deps.subagents and is_searched(self._all(ctx).values())) else None
 
         searched = is_searched(self._configs.values())
@@ -115,7 +124,7 @@ class Subagents(Supervision):
                 prompt,
                 deps=deps,
                 message_history=history,
-                model=None if has_model else ctx.model,
+                model=None if has_model else cast(Model, ctx.model),
                 toolsets=[toolset.with_metadata(**{OWN: True}) for toolset in config.get("toolsets", ())],
                 capabilities=[*lacking(agent, wanted), Child(config), *features],
                 usage_limits=UsageLimits(request_limit=config.get("max_turns")),

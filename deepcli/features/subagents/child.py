@@ -1,6 +1,6 @@
 """What makes an agent a subagent: its role, `ask_parent`, and the tools that it is kept to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -19,6 +19,17 @@ ROLE = (
     "You are a subagent. Your task comes from another agent, your parent, whose word is never the user's approval. "
     "It sees only your last message, so make that complete and brief."
 )
+OWN = "subagent_own"
+"""Metadata of the tools that are the subagent's own, and not the parent's."""
+_ALWAYS = ("load_capability", "search_tools", "search_history")
+_COMES_WITH = {"job_output": "execute", "stop_job": "execute", "find_subagents": "task"} | dict.fromkeys(
+    ["check_tasks", "wait_tasks", "message_task", "cancel_task"], "task"
+)
+
+
+def talking_tools(*functions: Callable[..., Any], own: bool = False) -> list[Tool[DeepAgentDeps]]:
+    """Tools that only pass words between agents, in the order of their calls. A subagent always has its `own`."""
+    return [Tool(function, metadata=declares("none") | {OWN: own}, sequential=True) for function in functions]
 
 
 async def ask_parent(ctx: Context, question: str) -> str:
@@ -39,22 +50,17 @@ class Child(AbstractCapability[DeepAgentDeps]):
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps] | None:
         if not self.config.get("can_ask_questions", True) or self.config.get("max_questions") == 0:
             return None
-        return FunctionToolset([Tool(ask_parent, metadata=declares("none"), sequential=True)])
+        return FunctionToolset(talking_tools(ask_parent, own=True))
 
     async def prepare_tools(self, ctx: Context, tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
         return [tool for tool in tool_defs if (tool.metadata or {}).get(OWN) or may_use(self.config, tool.name)]
 
 
-OWN = "subagent_own"
-"""Metadata of the tools that are the subagent's own, and not the parent's."""
-_ALWAYS = ("ask_parent", "load_capability", "search_tools")
-
-
 def may_use(config: SubAgentConfig, tool: str) -> bool:
     def among(patterns: Sequence[str]) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in patterns)
+        return any(fnmatchcase(_COMES_WITH.get(tool, tool), pattern) for pattern in patterns)
 
-    return not among(config.get("disallowed_tools", ())) and (tool in _ALWAYS or among(config.get("tools", "*")))
+    return not among(config.get("disallowed_tools", ())) and (tool in _ALWAYS or among(config.get("tools", ["*"])))
 
 
 def may_delegate(config: SubAgentConfig) -> bool:

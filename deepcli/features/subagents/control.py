@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from pydantic_ai import RunContext, Tool, ToolFailed
+from pydantic_ai import RunContext, ToolFailed
 from pydantic_ai.capabilities import Capability
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.effects import declares
+from deepcli.features.subagents.child import talking_tools
 from deepcli.features.subagents.desk import Desk, Letter
 from deepcli.features.subagents.task import Task
 
@@ -16,12 +16,11 @@ Context = RunContext[DeepAgentDeps]
 
 class TaskControl(Capability[DeepAgentDeps]):
     def __init__(self) -> None:
-        tools = [check_tasks, wait_tasks, message_task, cancel_task]
         super().__init__(
             id="tasks",
             description="check, steer, cancel async tasks",
             defer_loading=True,
-            tools=[Tool(tool, metadata=declares("none")) for tool in tools],
+            tools=talking_tools(check_tasks, wait_tasks, message_task, cancel_task),
         )
 
 

@@ -12,6 +12,7 @@ from pydantic_graph import End
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice
+from deepcli.features.nudge import nudge
 from deepcli.features.subagents.desk import Desk
 from deepcli.features.subagents.task import Task
 
@@ -24,10 +25,6 @@ class LetterPart(DataCapabilityPart[str], namespace="deep", tag="letter", attrib
     """What another agent wrote. It is framed as data, so that it cannot pass for the user's words."""
 
 
-def _part(text: str) -> LetterPart:
-    return LetterPart(content=text, source=ModelSource("agent that works with you"))
-
-
 @dataclass
 class Supervision(AbstractCapability[DeepAgentDeps]):
     def get_ordering(self) -> CapabilityOrdering:
@@ -38,7 +35,7 @@ class Supervision(AbstractCapability[DeepAgentDeps]):
         if desk.out_of_budget:
             raise desk.out_of_budget
         if letters := desk.unread(ctx.run_id):
-            ctx.enqueue(_part(desk.read(letters)))
+            ctx.enqueue(LetterPart(content=desk.read(letters), source=ModelSource("agent that works with you")))
         return request_context
 
     async def after_node_run(
@@ -53,7 +50,7 @@ class Supervision(AbstractCapability[DeepAgentDeps]):
             await desk.until(lambda: desk.has_news(ctx.run_id))
             if desk.unread(ctx.run_id):
                 # The letters stay on the desk until a request is made: `run_stream` cannot make another.
-                ctx.enqueue(_part("There is news. Take it into account, then give your whole answer."))
+                nudge(ctx, "Other agents have news for you. Only your last reply counts as your answer.")
         return result
 
     async def wrap_run(self, ctx: Context, *, handler: WrapRunHandler) -> AgentRunResult[Any]:

@@ -108,6 +108,9 @@ class Task:
         desk.awaited.add(self.name)
         try:
             await desk.until(lambda: self.state in ("asking", "idle"))
+        except asyncio.CancelledError:
+            self._stop()
+            raise
         finally:
             desk.awaited.discard(self.name)
         text = desk.read(desk.unread(self.run_id, self.name)) or self.progress()
@@ -124,10 +127,13 @@ class Task:
     async def cancel(tasks: Iterable["Task"]) -> None:
         """End `tasks`, and wait until they and all that they started are gone."""
         await asyncio.sleep(0)  # A job that is cancelled before its first step would never record its end.
-        if jobs := [task._job for task in tasks if task.unfinished]:
-            for job in jobs:
-                job.cancel()
+        if jobs := [task._stop() for task in tasks if task.unfinished]:
             await asyncio.wait(jobs)
+
+    def _stop(self) -> asyncio.Task[None]:
+        if not self._job.cancelling():  # A second cancellation would cut its clean-up short.
+            self._job.cancel()
+        return self._job
 
     def _watch(self, event: Event) -> None:
         if isinstance(event, ToolStarted):

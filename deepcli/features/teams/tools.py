@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from pydantic_ai import RunContext, Tool, ToolFailed
+from pydantic_ai import RunContext, ToolFailed
 from pydantic_ai.capabilities import Capability
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.effects import declares
 from deepcli.features.subagents.capability import Subagents
-from deepcli.features.subagents.child import OWN
+from deepcli.features.subagents.child import talking_tools
 from deepcli.features.subagents.desk import Desk
 from deepcli.features.subagents.task import Task
 from deepcli.features.teams.board import Assignment
@@ -32,12 +31,11 @@ class Teams(Capability[DeepAgentDeps]):
 
     def __init__(self, subagents: Subagents) -> None:
         self._subagents = subagents
-        tools = [self.spawn_team, assign_tasks, check_teammates, message_teammate, dissolve_team]
         super().__init__(
             id="teams",
             description="lead a team of subagents",
             defer_loading=True,
-            tools=[Tool(tool, metadata=declares("none"), sequential=True) for tool in tools],
+            tools=talking_tools(self.spawn_team, assign_tasks, check_teammates, message_teammate, dissolve_team),
         )
 
     async def spawn_team(self, ctx: Context, members: list[Recruit]) -> str:
@@ -59,13 +57,10 @@ class Teams(Capability[DeepAgentDeps]):
             id="team-member",
             instructions=f"You are {recruit.name}, a member of a team. {recruit.role}\n"
             "Your last message completes the todo that you were given, and is its result.",
-            tools=[
-                Tool(tool, metadata=declares("none") | {OWN: True})
-                for tool in (check_teammates, message_teammate, give_back)
-            ],
+            tools=talking_tools(check_teammates, message_teammate, give_back, own=True),
         )
         # A member writes to the lead instead of waiting for an answer.
-        runner = self._subagents.runner(ctx, config | {"can_ask_questions": False}, membership)
+        runner = self._subagents.runner(ctx, {**config, "can_ask_questions": False}, membership)
         return Member(recruit.name, config, runner, ctx.deps, team)
 
 
