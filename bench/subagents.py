@@ -54,9 +54,7 @@ def load(project, collection):
         shutil.copy(file, folder)
     listed, _, cpu = deep(project, [], "agents", "list", "--json")
     loaded = [agent for agent in json.loads(listed.stdout) if agent["source"] != "built in"]
-    print(
-        f"{len(loaded)} of {len(files)} files are listed in {cpu:.2f} CPU-s\n{listed.stderr}", end=""
-    )
+    print(f"{len(loaded)} of {len(files)} files are listed in {cpu:.2f} CPU-s\n{listed.stderr}", end="")
     _, requests, cpu = run(project, [call("find_subagents", query="kubernetes gitops")])
     print(f"first request: {len(requests[0].raw)} bytes; {cpu:.2f} CPU-s\n{requests[1].tool_results[0][:200]}")
 

@@ -22,7 +22,6 @@ from deepcli.features.subagents.child import may_use
 from deepcli.features.subagents.config import BUILT_IN, EXPLORE, GENERAL_PURPOSE, PLANNER, SubAgentConfig
 from deepcli.features.subagents.control import TaskControl
 from deepcli.features.teams import Teams
-from deepcli.features.verify import Verify
 from deepcli.features.web import Web
 from deepcli.options import Options
 
@@ -32,7 +31,7 @@ _MAIN_AGENT_OPTIONS = {
     *("system_prompt", "description", "output_style", "include_memory", "subagents", "include_teams"),
     *("max_turns", "max_concurrency", "on_context_update", "own_context_files"),
 }
-_MAIN_AGENT_FEATURES = (AskUser, PlanMode, Memory, Style, Verify)
+_MAIN_AGENT_FEATURES = (AskUser, PlanMode, Memory, Style)
 _DEFAULT_BACKOFF = Backoff(retries=3, initial_delay=1.0)
 _BACKOFF_FIELDS = {
     "max_retries": "retries",

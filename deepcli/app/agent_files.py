@@ -25,6 +25,7 @@ _OUR_NAME = {spelling.lower(): tool for tool in _TOOLS for spelling in (tool, *s
 class AgentFile:
     path: Path
     config: SubAgentConfig
+    trusted: bool
 
 
 def agent_files(config: Config, report: Report) -> list[AgentFile]:
@@ -32,7 +33,7 @@ def agent_files(config: Config, report: Report) -> list[AgentFile]:
     found: dict[str, AgentFile] = {}
     for folder in sources(config, "agents"):
         for path, subagent in folder.read(folder.markdown_files(), read_agent, report):
-            first = found.setdefault(subagent["name"], AgentFile(path, subagent))
+            first = found.setdefault(subagent["name"], AgentFile(path, subagent, folder.trusted))
             if first.path != path and first.path.is_relative_to(folder.path):
                 report(f"Skipped {path}: {first.path.name} has the name {subagent['name']!r} too.")
     return [found[name] for name in sorted(found)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from deepcli.app.agent_files import agent_files
 from deepcli.app.config import Config
 from deepcli.app.models import full_name, model_name, resolve_model
+from deepcli.app.providers import user_has
 from deepcli.discovery import Report
 from deepcli.errors import DeepError
 from deepcli.events import Listener, Notice
@@ -62,10 +63,14 @@ def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
         emit(Notice(problem, "warning"))
 
     @cache
-    def connect(name: str) -> "Model | None":
+    def connect(name: str, trusted: bool) -> "Model | None":
         try:
             name = full_name(name, config)
-            return None if name == model_name(config) else resolve_model(name, config)
+            if name == model_name(config):
+                return None
+            if not (trusted or user_has(name, config)):
+                raise DeepError("It is not at a provider that you have set up, and the folder is not trusted.")
+            return resolve_model(name, config)
         except DeepError as error:
             warn(f"Subagents that ask for the model {name} use their parent's. {error}")
             return None
@@ -75,7 +80,7 @@ def agent_options(config: Config, emit: Listener) -> dict[str, Any]:
         subagents.append(file.config)
         file.config.setdefault("max_retries", Backoff().retries)  # As patient as the main agent.
         if isinstance(name := file.config.get("model"), str):
-            file.config["model"] = partial(connect, name if ":" in name else name.lower())
+            file.config["model"] = partial(connect, name if ":" in name else name.lower(), file.trusted)
     return {
         "subagents": subagents,
         "include_teams": config.teams,

@@ -1,16 +1,19 @@
 """Subagents in the command: their files, and the permissions, undo and budget that they share."""
 
 from itertools import pairwise
+from signal import SIGINT, SIGKILL
+from subprocess import DEVNULL, Popen
 
 import pytest
 from pydantic_ai import ModelMessagesTypeAdapter
-from rig import PROTOCOLS
+from rig import DEEP, MODEL, PROTOCOLS, eventually
 
 from deepcli.app.agent_files import read_agent
 from deepcli.app.agents import available
 from deepcli.app.settings import load_config
-from deepcli.events import Notice
+from deepcli.events import Notice, ToolStarted
 from deepcli.history import load_history
+from deepcli.log import Log
 from deepcli.testing import Reply, call
 
 CRITIC = "---\nname: critic\ndescription: Use when: faults hide\ntools: Read, Grep\nmodel: haiku\n---\nBe the-critic.\n"
@@ -35,7 +38,7 @@ def test_the_command_lists_and_runs_them_and_names_a_broken_one(project):
     assert "torn.md:3: max_turns must be a whole number" in listed.err
     ran = project.run([task("critic"), Reply("the-verdict"), Reply("Done.")])
     assert ran.out == "Done.\n" and ran.results == ["the-verdict"] and "torn.md:3" in ran.err
-    assert set(ran.requests[1].tools) - {"load_capability"} == {"read_file", "grep", "ask_parent"}
+    assert set(ran.requests[1].tools) - {"load_capability", "use_tool"} == {"read_file", "grep", "ask_parent"}
 
 
 @pytest.mark.parametrize(
@@ -162,4 +165,35 @@ async def test_background_news_extends_the_prefix_and_is_stored(project, model):
 
 async def test_the_teams_switch(project):
     assert "teams" not in (await project.turn([])).sent
-    assert "spawn_team" in (await project.turn([call("load_capability", id="teams")], teams=True)).requests[1].tools
+    assert "spawn_team" in (await project.turn([call("load_capability", id="teams")], teams=True)).requests[1].prompt
+
+
+async def test_an_untrusted_file_cannot_load_a_model(project):
+    project.write(".claude/agents/helper.md", agent_file(model="local:model.gguf"))
+    ran = await project.turn([task("helper"), Reply("the-answer")])
+    assert ran.results == ["the-answer"] and any("not trusted" in notice.text for notice in ran.of(Notice))
+
+
+async def test_loading_on_demand_does_not_widen_a_tool_list(project):
+    project.write(".claude/agents/critic.md", CRITIC)
+    lines = [
+        task("critic"),
+        call("load_capability", id="jobs"),
+        call("use_tool", name="stop_job", arguments='{"job":1}'),
+    ]
+    ran = await project.turn(lines)
+    assert "stop_job" not in [event.tool for event in ran.of(ToolStarted)] and len(ran.requests) == 5
+
+
+@pytest.mark.parametrize(("signal", "told"), [(SIGINT, "was cancelled"), (SIGKILL, "was interrupted")])
+async def test_background_work_that_dies_with_the_command_is_named_on_resume(project, signal, told):
+    def script(request):
+        if "You are a subagent" in request.prompt:
+            return Reply("slow " * 999, delta_chars=1, delta_pause=0.1)
+        return Reply("Waiting.") if request.tool_results else task(mode="async")
+
+    with project.serving(script) as server, Popen([DEEP, "run", "-m", MODEL, "Go."], stdin=DEVNULL) as command:
+        eventually(lambda: len(server.requests) == 3)
+        command.send_signal(signal)
+    ran = await project.turn([], resume=Log.of_user().conversations()[0].id)
+    assert f"general-purpose#1 {told}" in ran.requests[0].prompt
