@@ -1,5 +1,6 @@
 """Subagents in the command: their files, and the permissions, undo and budget that they share."""
 
+import asyncio
 from itertools import pairwise
 from signal import SIGINT, SIGKILL
 from subprocess import DEVNULL, Popen
@@ -186,7 +187,7 @@ async def test_loading_on_demand_does_not_widen_a_tool_list(project):
 
 
 @pytest.mark.parametrize(("signal", "told"), [(SIGINT, "was cancelled"), (SIGKILL, "was interrupted")])
-async def test_background_work_that_dies_with_the_command_is_named_on_resume(project, signal, told):
+def test_background_work_that_dies_with_the_command_is_named_on_resume(project, signal, told):
     def script(request):
         if "You are a subagent" in request.prompt:
             return Reply("slow " * 999, delta_chars=1, delta_pause=0.1)
@@ -195,5 +196,5 @@ async def test_background_work_that_dies_with_the_command_is_named_on_resume(pro
     with project.serving(script) as server, Popen([DEEP, "run", "-m", MODEL, "Go."], stdin=DEVNULL) as command:
         eventually(lambda: len(server.requests) == 3)
         command.send_signal(signal)
-    ran = await project.turn([], resume=Log.of_user().conversations()[0].id)
+    ran = asyncio.run(project.turn([], resume=Log.of_user().conversations()[0].id))
     assert f"general-purpose#1 {told}" in ran.requests[0].prompt

@@ -1,6 +1,7 @@
 """Running subagents: modes, questions, control, limits, and what happens when a run ends."""
 
 import asyncio
+import random
 
 import pytest
 from pydantic_ai import Agent
@@ -267,3 +268,33 @@ async def test_the_stop_hook_waits_for_the_real_end(cast):
     lead = [task("Look", mode="async"), gate.once_reached("Too early", opening=True)]
     await cast.play({"Go": lead, "Look": [gate]}, hooks=[hook])
     assert stops == [3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_whatever_the_agents_do_the_run_ends_and_all_is_heard(cast, seed):
+    chance, before = random.Random(seed), asyncio.all_tasks()
+    cast.deps.conversation = Log().start("p")
+
+    def any_call(tools):
+        name = chance.choice([*(e.agent.rpartition("/")[2] for e in cast.of(SubagentStarted)), "nobody#1"])
+        calls = [
+            task("Work", mode=chance.choice(["sync", "async"])),
+            task("Work", name),
+            CONTROL,
+            call("ask_parent", question="Which?"),
+            call("wait_tasks"),
+            call("message_task", name=name, message="Work"),
+            call("cancel_task", name=name),
+        ]
+        return chance.choice([each for each in calls if each.calls[0][0] in tools])
+
+    async def improvise(seen):
+        for _ in range(chance.randrange(200)):
+            await asyncio.sleep(0)
+        if chance.random() < 0.25:
+            return chance.choice(["end", ValueError()]) if "ask_parent" in seen.tools else "end"
+        return together(*(any_call(seen.tools) for _ in range(chance.randint(1, 3))))
+
+    await cast.play({"Go": [task("Work", mode="async"), *[improvise] * 8], "Work": [improvise] * 12})
+    assert asyncio.all_tasks() == before and len(cast.of(SubagentStarted)) == len(cast.of(SubagentEnded))
+    assert all(run.heard for run in subagent_runs(cast.deps) if run.background and run.depth == 1)
