@@ -21,7 +21,7 @@ from pydantic_ai.models import Model
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.features.subagents.catalog import get_subagent_system_prompt, is_searched, search
-from deepcli.features.subagents.child import OWN, Child, lacking, may_delegate
+from deepcli.features.subagents.child import OWN, Child, Inherited, lacking, may_delegate
 from deepcli.features.subagents.config import GENERAL_PURPOSE, Mode, SubAgentConfig, by_name, runs_in_background
 from deepcli.features.subagents.control import TaskControl
 from deepcli.features.subagents.desk import Desk
@@ -116,7 +116,8 @@ class Subagents(Supervision):
     def runner(self, ctx: Context, config: SubAgentConfig, *features: Feature) -> Runner:
         """What runs the subagent of `config` under the agent of `ctx`, with `features` added."""
         nests = depth_of(ctx.deps.agent) + 1 < MAX_DEPTH and may_delegate(config)
-        wanted = [*self._safeguards, *([self, TaskControl()] if nests else [Supervision()])]
+        delegation = [self, TaskControl()] if nests else [Supervision()]
+        wanted = [*self._safeguards, *ctx.deps.shared.get(Inherited), *delegation]
 
         async def run(prompt: str, deps: DeepAgentDeps, history: list[ModelMessage]) -> AgentRunResult[Any]:
             agent, has_model = self._agent(deps, config)

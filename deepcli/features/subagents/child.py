@@ -40,6 +40,10 @@ async def ask_parent(ctx: Context, question: str) -> str:
     return await task.ask(question)
 
 
+class Inherited(list[AbstractCapability[DeepAgentDeps]]):
+    """Features that every subagent of a conversation gets, however its parent was built. It is a `shared` slot."""
+
+
 @dataclass
 class Child(AbstractCapability[DeepAgentDeps]):
     config: SubAgentConfig

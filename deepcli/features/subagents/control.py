@@ -8,7 +8,7 @@ from pydantic_ai.capabilities import Capability
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.features.subagents.child import talking_tools
-from deepcli.features.subagents.desk import Desk, Letter
+from deepcli.features.subagents.desk import Desk
 from deepcli.features.subagents.task import Task
 
 Context = RunContext[DeepAgentDeps]
@@ -35,7 +35,7 @@ async def wait_tasks(ctx: Context, timeout: float = 600) -> str:
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             await desk.until(lambda: desk.has_news(ctx.run_id))
-    return desk.read(_news(ctx)) or await check_tasks(ctx)
+    return desk.read(desk.unread(ctx.run_id)) or await check_tasks(ctx)
 
 
 async def message_task(ctx: Context, name: str, message: str) -> str:
@@ -48,13 +48,7 @@ async def cancel_task(ctx: Context, name: str) -> str:
     """End a subagent now."""
     desk, task = Desk.of(ctx.deps), _find(ctx, name)
     await Task.cancel([task])
-    return desk.read(_news(ctx, name)) or task.progress()
-
-
-def _news(ctx: Context, sender: str | None = None) -> list[Letter]:
-    """Unread letters, but for those that a `task` call in the same reply is waiting for."""
-    desk = Desk.of(ctx.deps)
-    return [letter for letter in desk.unread(ctx.run_id, sender) if letter.sender not in desk.awaited]
+    return desk.read(desk.unread(ctx.run_id, name)) or task.progress()
 
 
 def _find(ctx: Context, name: str) -> Task:

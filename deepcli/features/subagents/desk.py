@@ -40,12 +40,9 @@ class Desk:
         self._waiters: list[asyncio.Future[None]] = []
         self._numbers: dict[str, int] = {}
         self.tasks: dict[str, Task] = {}
-        self.awaited: set[str] = set()
-        """The subagents whose next letter is the result of a `task` call."""
         self.out_of_budget: Stopped | None = None
         """What stopped a subagent, and stops this agent at its next request."""
-        # A subagent starts afresh, so only the main agent has a past.
-        earlier = [] if deps.agent else [run for run in subagent_runs(deps) if run.depth == 1]
+        earlier = [run for run in subagent_runs(deps) if run.agent.rpartition("/")[0] == deps.agent]
         self._earlier_names = {(run.call_id, run.description): run.name for run in earlier if run.call_id}
         self._last_number = max((int(run.name.partition("#")[2] or 0) for run in earlier), default=0)
         self.letters = [Letter.reporting(run) for run in earlier if run.background and not run.heard]
@@ -79,7 +76,7 @@ class Desk:
 
     def has_news(self, run_id: str | None) -> bool:
         """Whether waiting is over: a letter is urgent, or no subagent can get any further by itself."""
-        urgent = any(letter.urgent and letter.sender not in self.awaited for letter in self.unread(run_id))
+        urgent = any(letter.urgent for letter in self.unread(run_id))
         return urgent or all(task.state == "asking" for task in self.unfinished(run_id))
 
     def read(self, letters: Iterable[Letter]) -> str:

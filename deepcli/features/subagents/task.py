@@ -105,14 +105,11 @@ class Task:
     async def outcome(self) -> str:
         """Wait for its answer or its next question, and take that as the result of the call that waits."""
         desk = self.parent_desk
-        desk.awaited.add(self.name)
         try:
             await desk.until(lambda: self.state in ("asking", "idle"))
         except asyncio.CancelledError:
             self._stop()
             raise
-        finally:
-            desk.awaited.discard(self.name)
         text = desk.read(desk.unread(self.run_id, self.name)) or self.progress()
         if self.record.status == "failed":
             raise ToolFailed(text)
