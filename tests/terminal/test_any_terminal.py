@@ -81,7 +81,7 @@ def test_control_z_gives_the_shell_its_terminal_back(terminal):
 
 
 def test_a_session_that_cannot_open_says_why(terminal):
-    t = terminal([], "--model", "openai-chat:has-no-price", "--max-budget-usd", "1")
+    t = terminal([], "--model", "no-such-provider:model")
     t.ends(2)
     assert "❯" in t.raw.decode()
-    assert "has-no-price" in t.text
+    assert "no-such-provider" in t.text

@@ -150,9 +150,8 @@ def test_wrapping_fits_and_drops_nothing(seed):
     pieces = ["a", "word", " ", "  ", "漢字", "🙂", "e\u0301", "👩\u200d💻", "x" * 50]
     line = [(rng.choice(["", BOLD]), rng.choice(pieces)) for _ in range(80)]
     width = rng.randint(4, 60)
-    rows, exact = wrap(line, width), wrap(line, width, words=False)
-    assert all(width_of(row) <= width for row in [*rows, *exact, clip(line, width)])
-    assert "".join(map(text_of, exact)) == text_of(line)
+    rows = wrap(line, width)
+    assert all(width_of(row) <= width for row in [*rows, clip(line, width)])
     assert [char for row in styled(rows) for char in row] == styled([line])[0]
 
 

@@ -33,7 +33,7 @@ def test_each_answer_to_an_approval(project, terminal):
 
 def test_keys_typed_before_an_approval_stay_in_the_draft_and_it_shows_everything(project, terminal):
     typed = threading.Event()
-    command = "touch made " + " ".join(f"argument{n}" for n in range(200)) + " \x1b[8m\u202ehidden"
+    command = "touch made " + " ".join(f"argument{n}" for n in range(200)) + "\n\x1b[8m\u202ehidden"
     content = "".join(f"line {n}\n" for n in range(80))
     replies = iter([call("execute", command=command), call("write_file", path="a.txt", content=content), Reply("Set.")])
     t = terminal(lambda _: typed.wait(60) and next(replies), "--permission-mode", "ask", columns=60, rows=20)
@@ -44,7 +44,8 @@ def test_keys_typed_before_an_approval_stay_in_the_draft_and_it_shows_everything
     typed.set()
     t.shows("y    Yes")
     assert not project.has("made")
-    assert command.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e").replace(" ", "") in "".join(t.text.split())
+    whole = command.translate({0x0A: "↵", 0x1B: "\\x1b", 0x202E: "\\u202e", 0x20: None})
+    assert whole in "".join(t.text.split())
     t.press("n")
     answer(t, "y", to="80 + line 79")
     t.shows("✓ Done")
@@ -64,7 +65,7 @@ def test_a_plan_can_be_sent_back_edited_and_approved(project, terminal):
     answer(t, "\ttoo vague\r", to="1. The wrong step")
     answer(t, "e", to="1. The right step")
     answer(t, "y", to="1. The best step")
-    t.shows("✓ Done", "edit mode")
+    t.shows("Plan not approved. too vague", "Plan approved.", "✓ Done", "edit mode")
     assert "too vague" in t.model.requests[-1].tool_results[0]
     assert "The best step" in t.model.requests[-1].tool_results[1]
     assert project.has("a.txt")
@@ -72,7 +73,7 @@ def test_a_plan_can_be_sent_back_edited_and_approved(project, terminal):
 
 def test_multiple_choice_and_the_bell_after_a_long_wait(terminal):
     script = [call("ask_user", question=f"Question {n}?", options=["Red", "Green"]) for n in range(4)]
-    hasty = "from deepcli.ui.repl.terminal import display; display._LONG_WAIT_SECONDS = 0; import deepcli.cli as c; c.main()"
+    hasty = "import deepcli.cli as c, deepcli.ui.repl.terminal.display as d; d._LONG_WAIT_SECONDS = 0; c.main()"
     t = terminal(script, command=[sys.executable, "-c", hasty, "--model", MODEL])
     t.send("ask me")
     answer(t, "2", to="Question 0?")

@@ -52,34 +52,29 @@ def clip(line: Line, width: int) -> Line:
     return [*_slice(line, 0, _fitting(text, 0, width - 1)), (DIM, "…")]
 
 
-def wrap(
-    line: Line, width: int, first: Line | None = None, rest: Line | None = None, *, words: bool = True
-) -> list[Line]:
-    """`line` in rows of `width`, after the margin `first`, and then `rest` or as many spaces.
-
-    Without `words` a row is filled to its end and no space is dropped, as commands and diffs need.
-    """
+def wrap(line: Line, width: int, first: Line | None = None, rest: Line | None = None) -> list[Line]:
+    """`line` in rows of `width`, after the margin `first`, and then `rest` or as many spaces."""
     first = first or []
     margin = width_of(first)
     rest = [("", " " * margin)] if rest is None else rest
-    rows = _rows(text_of(line), max(width - margin, 2), words)
+    rows = _rows(text_of(line), max(width - margin, 2))
     return [(rest if start else first) + _slice(line, start, end) for start, end in rows]
 
 
-def paragraph(text: str, width: int, style: str = "", first: Line | None = None, *, words: bool = True) -> list[Line]:
+def paragraph(text: str, width: int, style: str = "", first: Line | None = None) -> list[Line]:
     """Text of any number of lines, wrapped, with the margin `first` on the first row and spaces under it."""
     rows: list[Line] = []
     under: Line = [("", " " * width_of(first or []))]
     for source in plain(text).expandtabs(4).split("\n"):
-        rows += wrap([(style, source)], width, under if rows else first, words=words)
+        rows += wrap([(style, source)], width, under if rows else first)
     return rows
 
 
-def _rows(text: str, room: int, words: bool) -> Iterator[tuple[int, int]]:
+def _rows(text: str, room: int) -> Iterator[tuple[int, int]]:
     start = 0
     while (end := _fitting(text, start, room)) < len(text):
         between_ideographs = cell_len(text[end]) == 2
-        space = text.rfind(" ", start + 1, end + 1) if words and not between_ideographs else -1
+        space = text.rfind(" ", start + 1, end + 1) if not between_ideographs else -1
         yield start, end if space < 0 else space
         start = end if space < 0 else space + 1
     yield start, len(text)

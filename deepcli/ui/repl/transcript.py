@@ -17,7 +17,7 @@ from deepcli.ui.repl.lines import ACCENT, BAD, BOLD, DIM, WARNING, Line, clip, o
 from deepcli.ui.repl.markdown import render_markdown
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_SHOWN_ELSEWHERE = {"write_todos", "task"}
+_SHOWN_ELSEWHERE = {"write_todos", "exit_plan_mode"}
 _NOTES = {"info": (DIM, "· "), "warning": (WARNING, "! "), "error": (BAD, "✗ ")}
 
 
@@ -85,7 +85,7 @@ class Transcript:
     def moving(self) -> list[Line]:
         """What is still changing, to be drawn again in each frame."""
         width = self._width()
-        calls = [call for call in self._calls.values() if not call.start.agent]
+        calls = [call for call in self._calls.values() if not call.start.agent and call.start.tool != "task"]
         work = [line for call in calls if call.start.tool not in _SHOWN_ELSEWHERE for line in call.running(width)]
         work += draw_tree(self._subagents, width)
         work += self._thinking.running(width) if self._thinking else []
@@ -157,7 +157,7 @@ class Transcript:
         doing = "Thinking" if self._thinking else one_line(current) or "Working"
         if self._retry_at > now:
             doing = f"Retrying in {math.ceil(self._retry_at - now)}s"
-        return [(ACCENT, f"{_SPINNER[int(now * 10) % len(_SPINNER)]} {doing}"), (DIM, " · esc to interrupt")]
+        return [(ACCENT, _SPINNER[int(now * 10) % len(_SPINNER)]), ("", f" {doing}"), (DIM, " · esc to interrupt")]
 
     def _finish_answer(self, *, last: bool) -> None:
         if self._answer and (lines := self._answer.take(self._width(), last=last)):
@@ -190,7 +190,8 @@ class Transcript:
 
     def _finish_call(self, call: Call) -> None:
         """A subagent's calls stay in its tree, but for its edits, which the user should always see."""
-        if (call.start.agent and not call.edits) or (call.start.tool == "write_todos" and call.end and call.end.ok):
+        is_shown = call.start.tool in _SHOWN_ELSEWHERE and call.end and call.end.ok
+        if is_shown or (call.start.agent and not call.edits):
             return
         call.took = time.monotonic() - call.began
         lines, cut_short = call.summary(self._width())

@@ -42,6 +42,8 @@ class TerminalUser:
                 self._transcript.say(plan)
             except DeepError as error:
                 self._transcript.note(str(error), "error")
+        verdict = "Plan approved." if answer.key == "y" else f"Plan not approved. {answer.words}"
+        self._transcript.note(verdict)
         return PlanDecision(answer.key == "y", plan, answer.words)
 
     async def choose(self, question: str, options: list[str], *, free_text: bool = False) -> str | None:
@@ -58,10 +60,10 @@ def _question(text: str, choices: dict[str, str]) -> Question:
 
 def _draw(approval: Approval, width: int) -> list[Line]:
     """All that the call would do, with nothing cut short and no character hidden."""
-    first, *more = spelled_out(approval.subject).expandtabs(4).split("\n")
-    lines = wrap([(f"{BOLD} {WARNING}", verb_for(approval.tool)), (BOLD, f" {first}")], width, _MARK, words=False)
+    first, *more = spelled_out(approval.subject).replace("\n", " ↵\n").expandtabs(4).split("\n")
+    lines = wrap([(f"{BOLD} {WARNING}", verb_for(approval.tool)), (BOLD, f" {first}")], width, _MARK)
     for style, text in [*((BOLD, line) for line in more), *(("", line) for line in _other_arguments(approval))]:
-        lines += wrap([(style, text)], width, _INDENT, words=False)
+        lines += wrap([(style, text)], width, _INDENT)
     lines += draw_diff(approval.diff, width) if approval.diff else []
     by = f" Asked by {approval.agent}." if approval.agent else ""
     return [*lines, [], *paragraph(approval.reason + by, width, DIM, _INDENT)]

@@ -34,12 +34,13 @@ _VERBS = {
     "execute": "Run",
     "task": "Delegate",
     "load_skill": "Skill",
+    "load_capability": "Load",
     "remember": "Remember",
     "write_todos": "Todos",
     "exit_plan_mode": "Plan",
     "ask_user": "Ask",
 }
-_ONLY_COUNTED = {"read_file", "ls", "glob", "grep", "load_skill"}
+_ONLY_COUNTED = {"read_file", "ls", "glob", "grep", "load_skill", "load_capability"}
 _EXIT_CODE = re.compile(r"\[exit code (-?\d+)]\s*\Z")
 _GUTTER: Line = [(DIM, "  │ ")]
 _OUTPUT_ROWS, _DIFF_ROWS, _TITLE_ROWS = 5, 30, 3
@@ -68,7 +69,8 @@ class Call:
         self.output = (self.output + text)[-_OUTPUT_KEPT:]
 
     def title(self) -> Line:
-        return [(BOLD, verb_for(self.start.tool)), ("", f" {one_line(self.start.subject[:1_000])}".rstrip())]
+        subject = one_line(self.start.subject[:1_000].strip().replace("\n", " ↵ "))
+        return [(BOLD, verb_for(self.start.tool)), ("", f" {subject}".rstrip())]
 
     def running(self, width: int) -> list[Line]:
         elapsed = _elapsed(time.monotonic() - self.began)

@@ -33,7 +33,7 @@ def draw_diff(diff: str, width: int) -> list[Line]:
         style, (start, end) = _STYLES.get(row.sign, DIM), row.stress
         margin: Line = [(DIM, f"{row.number or '':>{gutter}} "), (style, f"{row.sign} ")]
         text = [(style, row.text[:start]), (f"{style} {BOLD}", row.text[start:end]), (style, row.text[end:])]
-        lines += wrap(text, width, margin, words=False)
+        lines += wrap(text, width, margin)
     return lines
 
 

@@ -61,7 +61,7 @@ class MarkdownStream:
         source = plain(self._partial[-_LONGEST_PIECE:]).expandtabs(4)
         lines: list[Line] = []
         if self._code:
-            lines = wrap(self._code.preview(source), width, words=False) if source.strip(" `~") else []
+            lines = wrap(self._code.preview(source), width) if source.strip(" `~") else []
         elif self._table:
             lines = self._table.lines(width)
         elif self._header or source.lstrip().startswith("|"):

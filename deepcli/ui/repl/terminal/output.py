@@ -31,7 +31,7 @@ class FrameOutput(Vt100_Output):
     def __init__(self, stdout: TextIO) -> None:
         super().__init__(stdout, lambda: size_of(stdout), os.getenv("TERM"), ColorDepth.from_env(), enable_cpr=False)
         self._in_frame = self._has_terminal = False
-        self._modes = [_BRACKETED_PASTE, _XTERM_KEYS]
+        self._modes: list[tuple[str, str]] = [_BRACKETED_PASTE, _XTERM_KEYS]
         self._modes_on: list[tuple[str, str]] = []
         self.write_raw(f"{_ASK_FOR_KITTY}\r\x1b[K")  # the erasure takes the echo of what was typed ahead
 

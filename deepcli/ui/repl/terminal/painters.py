@@ -93,4 +93,5 @@ class DumbPainter:
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # the terminal has hung up
-            print(text, end="", flush=True)
+            sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+            sys.stdout.flush()
