@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +13,7 @@ from deepcli.app import export as exporting
 from deepcli.app.settings.sources import find_root
 from deepcli.cli.rewinding import find_conversation
 from deepcli.log import Log
+from deepcli.paths import data_dir
 from deepcli.text import plain
 from deepcli.undo import stored_timeline
 
@@ -75,6 +77,7 @@ def delete(
     for conversation in [log.open(id) for id in ids]:
         if yes or not sys.stdin.isatty() or typer.confirm(f"Delete {exporting.summary_line(conversation)}?", err=True):
             log.delete(conversation)
+            shutil.rmtree(data_dir("spill") / conversation.id, ignore_errors=True)
             if os.path.isdir(conversation.project):
                 with stored_timeline(conversation) as timeline:
                     timeline.forget_deleted_calls()

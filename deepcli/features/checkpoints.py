@@ -164,7 +164,7 @@ def _lasting(effect: Effect, journal: Journal, path: str | None, background: boo
 def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:
     try:
         yield from journal.look(path)
-    except DeepError:
+    except (DeepError, OSError):
         journal.abandon(call)
         raise
     journal.end(call)

@@ -156,7 +156,7 @@ class DiskTree(Tree):
 
 
 class BackendTree(Tree):
-    """A backend that is not a local folder. It has no modes or links, and a folder comes and goes with its files."""
+    """A backend that is not a local folder. It has no modes or links, and folders are left to it."""
 
     def __init__(self, backend: BackendProtocol) -> None:
         self.root, self._backend = backend.root, backend
@@ -164,7 +164,7 @@ class BackendTree(Tree):
     def look(self, path: str) -> Look | None:
         try:
             found = self._backend.stat(path)
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         return {"file": Look(stat.S_IFREG | 0o644, found.size), "folder": Look(FOLDER.mode)}.get(found.kind)
 

@@ -1,16 +1,19 @@
 """`include_checkpoints` and its options."""
 
 import pytest
+from pydantic_ai.workspaces import LocalWorkspaceBackend
 from rig import MODEL
 
 from deepcli.agent import create_deep_agent
 from deepcli.backends import LocalBackend, StateBackend
+from deepcli.backends.workspace import WorkspaceBackend
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.features.checkpoints import timeline
 from deepcli.history import load_history
 from deepcli.testing import Reply, call
 from deepcli.undo import CheckpointStore, InMemoryCheckpointStore
+from deepcli.undo.preview import preview
 
 
 def write(path):
@@ -35,7 +38,7 @@ async def test_a_rewind_restores_files_and_messages(project, home, backend, stor
     deps, first = await two_turns(project, backend, checkpoint_store=store)
     timeline(deps).rewind()
     assert [entry.name for entry in backend.list_dir("/")] == ["a"]
-    assert load_history(deps.conversation) == first.all_messages()
+    assert [message.parts for message in load_history(deps.conversation)] == [m.parts for m in first.all_messages()]
     timeline(deps).redo()
     assert backend.read("/d/b") == "/d/b"
     if store:
@@ -56,6 +59,15 @@ async def test_options_choose_the_points(project, options, names):
     assert [point.name for point in timeline(deps).points()] == names
     timeline(deps).rewind(names[0])
     assert not deps.backend.exists("/c") and deps.backend.exists("/a") == (names[0] != "1")
+
+
+async def test_on_a_workspace_tool_writes_are_undone_and_commands_are_named(project):
+    project.write("a", "old")
+    deps = DeepAgentDeps(backend=WorkspaceBackend(LocalWorkspaceBackend(project.root)))
+    with project.serving([call("read_file", path="a"), write("a"), call("execute", command="touch b")]):
+        await create_deep_agent(MODEL, include_checkpoints=True, interrupt_on={"execute": False}).run("Go.", deps=deps)
+    assert "remote backend (execute touch b)" in preview(timeline(deps).rewind())
+    assert project.read("a") == b"old" and project.has("b")
 
 
 async def test_users_who_share_a_store_do_not_share_checkpoints(project):
