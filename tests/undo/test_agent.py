@@ -6,16 +6,20 @@ import os
 import pty
 import subprocess
 import sys
+import threading
 
 import pytest
 from rig import DEEP, MODEL, PROTOCOLS, eventually
 
 from deepcli.app.commands.registry import Open, Prefill
 from deepcli.errors import DeepError, UsageError
-from deepcli.events import FilesChanged
+from deepcli.events import FilesChanged, Notice
 from deepcli.log import Log
+from deepcli.questions import Decision
 from deepcli.testing import Reply, call
+from deepcli.undo.database import Database
 from deepcli.undo.journal import Journal
+from deepcli.undo.scanner import Scanner
 
 AUTO = {"permission_mode": "auto", "no_sandbox": True}
 
@@ -33,8 +37,6 @@ class Agreeing:
         self.agrees, self.asked = agrees, []
 
     async def approve(self, approval):
-        from deepcli.questions import Decision
-
         return Decision(True)
 
     async def choose(self, question, options, **_):
@@ -73,12 +75,48 @@ async def test_a_read_only_command_takes_no_snapshot(project, monkeypatch):
     assert looks == [None, None]
 
 
-async def test_from_a_subfolder_the_whole_project_is_recorded(project, tree):
+async def test_only_a_command_that_writes_waits_for_the_first_snapshot(project, monkeypatch):
+    project.write("precious", "x")
+    may_finish, scan = threading.Event(), Scanner._scan
+
+    def held_up(self):
+        while not may_finish.wait(0.005):
+            yield
+        yield from scan(self)
+
+    monkeypatch.setattr(Scanner, "_scan", held_up)
+    monkeypatch.setattr("deepcli.features.checkpoints._SECONDS_BEFORE_NOTICE", 0)
+    async with project.session([write("a"), shell("ls"), Reply("ok"), shell("rm precious")], **AUTO) as (session, ran):
+        assert (await session.send("Go.")).files_changed == ["a"]
+        turn = asyncio.create_task(session.send("More."))
+        await asyncio.to_thread(eventually, lambda: any("Saving" in notice.text for notice in ran.of(Notice)))
+        assert project.has("precious")
+        may_finish.set()
+        assert (await turn).files_changed == ["precious"]
+
+
+async def test_a_command_whose_record_failed_is_still_undone(project, monkeypatch):
+    save = Database.save
+
+    def full_disk(self, data):
+        if data == b"new\n":
+            raise DeepError("The disk is full.")
+        return save(self, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "save", full_disk)
+        ran = await project.turn([shell("echo new > a")], **AUTO)
+    assert (ran.code, ran.out) == (1, "The disk is full.")
+    project.deep("rewind", "--yes")
+    assert not project.has("a")
+
+
+def test_from_a_subfolder_the_whole_project_is_recorded(project, tree):
     project.write("sub/a", "a")
     project.commit()
     before = tree()
-    with project.serving([shell("touch ../up here")]):
-        project.deep("run", "-m", MODEL, "--permission-mode", "auto", "--no-sandbox", "Go.", cwd=project.root / "sub")
+    project.run([shell("touch ../up here")], "--permission-mode", "auto", "--no-sandbox", cwd=project.root / "sub")
+    assert "does not change: sub/hear" in project.deep("rewind", "--keep", "sub/hear", code=2).err
     assert project.has("up")
     project.deep("rewind", "--yes", "--keep", "here", cwd=project.root / "sub")
     assert set(tree()) == {*before, "sub/here"}
@@ -213,7 +251,12 @@ async def test_an_interrupted_command_is_undone(project):
 def test_a_command_that_was_running_at_a_kill_is_undone_and_later_work_stays(project, home):
     project.write("precious", "x")
     quick = ("write_file", {"path": "quick", "content": "x"})
-    slow = ("execute", {"command": "rm precious; trap 'sleep .1; touch last-gasp' TERM; echo half > partial; sleep 60"})
+    slow = (
+        "execute",
+        {
+            "command": "exec >/dev/null 2>&1; rm precious; trap 'sleep .1; touch last-gasp' TERM; echo half > partial; sleep 60"
+        },
+    )
     with project.serving([Reply(calls=[quick, slow])]):
         process = subprocess.Popen(
             [DEEP, "run", "-m", MODEL, "--permission-mode", "auto", "--no-sandbox", "Go."],
