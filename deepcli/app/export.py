@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -105,7 +106,8 @@ def _record(conversation: Conversation) -> list[Entry]:
             record.append(entry)
             loose = []
         elif entry.kind == "retract":
-            for position in [n for n, kept in enumerate(record) if kept.kind == "message"][: -entry.data - 1 : -1]:
+            messages = (n for n in reversed(range(len(record))) if record[n].kind == "message")
+            for position in list(islice(messages, entry.data)):
                 del record[position]
         elif entry.kind == "history":
             record, loose = record + loose, []

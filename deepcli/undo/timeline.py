@@ -139,7 +139,9 @@ class Timeline:
         points = self.points()
         turns = [point for point in points if point.kind == "turn"] or points[-1:]
         if not turns:
-            raise DeepError("There is nothing to rewind in this conversation.")
+            raise DeepError(
+                "There is nothing to rewind in this conversation. `deep rewind --session ID` takes another."
+            )
         calls = calls_since(self.conversation, 0)
         while len(turns) > 1 and not choices.conversation:
             own = [call for call in calls if call.id >= turns[-1].entry.id]

@@ -251,12 +251,8 @@ async def test_an_interrupted_command_is_undone(project):
 def test_a_command_that_was_running_at_a_kill_is_undone_and_later_work_stays(project, home):
     project.write("precious", "x")
     quick = ("write_file", {"path": "quick", "content": "x"})
-    slow = (
-        "execute",
-        {
-            "command": "exec >/dev/null 2>&1; rm precious; trap 'sleep .1; touch last-gasp' TERM; echo half > partial; sleep 60"
-        },
-    )
+    slow_to_die = "exec >/dev/null 2>&1; trap 'sleep .1; touch last-gasp' TERM"
+    slow = ("execute", {"command": f"{slow_to_die}; rm precious; echo half > partial; sleep 60"})
     with project.serving([Reply(calls=[quick, slow])]):
         process = subprocess.Popen(
             [DEEP, "run", "-m", MODEL, "--permission-mode", "auto", "--no-sandbox", "Go."],
