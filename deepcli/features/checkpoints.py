@@ -17,7 +17,7 @@ from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, Wrap
 from deepcli.backends import LocalBackend
 from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.effects import Effect, clearance, effect_of
-from deepcli.errors import DeepError, UsageError
+from deepcli.errors import UsageError
 from deepcli.events import FilesChanged, Notice
 from deepcli.features.todos import stored_todos
 from deepcli.log import Log
@@ -28,9 +28,7 @@ from deepcli.undo.nodes import net
 from deepcli.undo.points import KINDS, CallRecord, Frequency
 from deepcli.undo.scanner import Steps
 
-__all__ = ["Checkpoints", "InMemoryCheckpointStore", "recorded", "timeline"]
-
-_PUBLISHES = re.compile(r"\bgit\b[^;&|\n]*\spush\b|\b(?:npm|pnpm|yarn|cargo|uv|poetry) publish\b|\bdocker push\b")
+_PUBLISHES = re.compile(r"\b(?:git|docker)(?: +-[cC] +\S+| +--\S+)* +push\b|\b(?:p?npm|yarn|cargo|uv) publish\b")
 _SECONDS_ON_THE_LOOP = 0.01
 _SECONDS_BEFORE_NOTICE = 2
 
@@ -164,7 +162,7 @@ def _lasting(effect: Effect, journal: Journal, path: str | None, background: boo
 def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:
     try:
         yield from journal.look(path)
-    except (DeepError, OSError):
+    except BaseException:  # a full disk, or a cancel that drops this generator
         journal.abandon(call)
         raise
     journal.end(call)
