@@ -136,7 +136,7 @@ async def test_agents_shows_each_ones_work_and_cost_as_it_grows(price, title):
 
 
 def test_charts_are_to_scale_and_fit():
-    assert [bar(share, 4) for share in (0, 0.001, 0.5, 1)] == ["    ", "▏   ", "██  ", "████"]
+    assert [bar(share, 4) for share in (0, 0.001, 0.5, 1)] == ["    ", "╸   ", "━━  ", "━━━━"]
     assert [text_of(line) for line in columns([(4, True), (1, False)], 7, 2, str)] == ["4 ┤█   ", "0 ┤█ ▄ "]
     crowded = columns([(n % 7, False) for n in range(1000)], 40, 3, str)
     assert {len(text_of(line)) for line in crowded} == {40}

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from deepcli.ui.repl.lines import ACCENT, DIM, Line
 
-_RISING, _WIDENING = " ▁▂▃▄▅▆▇█", " ▏▎▍▌▋▊▉█"
+_RISING, _WIDENING = " ▁▂▃▄▅▆▇█", " ╸╸╸╸━━━━"  # a thin bar still reads as one in reverse video
 _WIDEST_COLUMN = 6
 
 
