@@ -74,6 +74,11 @@ def test_without_a_sandbox(make, project):
     assert (outcome(policy, "git diff"), outcome(make("plan", sandbox=False), "git diff")) == ("ask", "refuse")
 
 
+def test_without_a_sandbox_git_asks_where_a_submodule_could_name_a_program(make, project):
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    assert (outcome(make(works=False), "git status"), outcome(make(), "git status")) == ("ask", "read_only")
+
+
 def test_what_asks_in_every_mode(make, home):
     policy = make("auto", allow=["read_file", "read_file(**)", "write_file(**)", "execute", "unsandboxed(cat)"])
     reads = ["../notes.txt", "up/notes.txt", f"{home}/notes.txt", "~/.ssh/config", ".env", "src/../.env", ".ENV"]

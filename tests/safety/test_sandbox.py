@@ -233,6 +233,15 @@ def test_a_bubblewrap_that_fails_is_quoted(project, monkeypatch):
     assert "cannot start (no namespaces)" in Policy(project.root).sandbox.problem
 
 
+@pytest.mark.parametrize("confinement", ["read_only", "project"])
+async def test_of_deeps_own_folders_only_skills_and_spill_are_in_view(shell_for, project, confinement):
+    project.write("../.config/deep/config.toml", "hush")
+    skill = project.write("../.config/deep/skills/a/run.sh", "shown")
+    (shell := shell_for()).policy.add_readable(skill.parent)
+    seen = await out(shell, f"grep -rh '' ~/.config; touch {skill.parent}/x ~/.config/deep/y", confinement)
+    assert seen.startswith("shown\n") and "hush" not in seen and seen.count("Read-only") == 2
+
+
 async def test_an_added_folder_is_writable(shell_for, project, tmp_path):
     await out(shell_for(add_dirs=[tmp_path]), f"touch {tmp_path}/made")
     assert os.listdir(tmp_path) == ["made"]

@@ -46,7 +46,8 @@ class Permissions(AbstractCapability[DeepAgentDeps]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         check = _Check(self, ctx, call, args, effect_of(tool_def, args))
-        token = clearance.set(await check.clear())
+        granted = await check.clear()
+        token = clearance.set(granted if check.effect.kind == "command" else Clearance(approved=granted.approved))
         try:
             return await handler(args)
         finally:

@@ -30,9 +30,10 @@ _WRITES_OR_RUNS = "--output --ext-diff --textconv --open-files-in-pager --no-ind
 _HARMLESS_GLOBALS = ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs", "--version")
 _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _LISTING = f"-l --list --sort --format --color --no-color --column --no-column -i --ignore-case {_FILTERS}"
+_GITLINK_MODE = (0o160000).to_bytes(4)
 _NAMES_A_PROGRAM = re.compile(
     r"^(?:local|worktree)\t(?:core\.fsmonitor|diff\.external|diff\..*\.(?:command|textconv)|filter\.|gpg\.|hook\."
-    r"|merge\..*\.driver|submodule\.|extensions\.partialclone|remote\..*\.promisor)",
+    r"|merge\..*\.driver|extensions\.partialclone|remote\..*\.promisor)",
     re.MULTILINE,
 )
 
@@ -96,8 +97,10 @@ def may_run_programs(folder: Path) -> bool:
         return os.fsdecode(done.stdout).strip()
 
     try:
-        hook = ask("rev-parse", "--git-path", "hooks/post-index-change")
+        paths = ask("rev-parse", "--git-path", "hooks/post-index-change", "--git-path", "index")
+        hook, index = (folder / name for name in paths.rpartition("\n")[::2])
+        has_submodule = index.is_file() and _GITLINK_MODE in index.read_bytes()  # It has a config of its own.
         settings = ask("config", "--list", "--name-only", "--show-scope")
     except (OSError, subprocess.TimeoutExpired):
         return True
-    return bool(_NAMES_A_PROGRAM.search(settings)) or (folder / hook).is_file()
+    return bool(_NAMES_A_PROGRAM.search(settings)) or hook.is_file() or has_submodule
