@@ -65,7 +65,7 @@ from .features.uploads import Uploads as Uploads, get_uploads_system_prompt as g
 from .features.verify import Verify as Verify
 from .features.web import Web as Web
 from .history import load_history as load_history
-from .ledger import Ledger as Ledger
+from .ledger import Budget as Budget, Charge as Charge, Ledger as Ledger, Totals as Totals
 from .log import Conversation as Conversation, Log as Log
 from .metered import (
     DEFAULT_MODEL as DEFAULT_MODEL,

@@ -1,7 +1,8 @@
 """`create_deep_agent`: assembly, and nothing else."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from itertools import filterfalse
+from typing import TYPE_CHECKING, Any, TypeGuard, Unpack, cast
 
 from pydantic_ai import Agent, AgentRetries, DeferredToolRequests, UsageLimits
 from pydantic_ai.capabilities import AgentCapability, Caching, NativeTool, ProcessHistory
@@ -11,13 +12,13 @@ from pydantic_ai.output import OutputDataT, OutputSpec
 from deepcli.delegation import delegation
 from deepcli.deps import DeepAgentDeps
 from deepcli.features.checkpoints import Checkpoints
-from deepcli.features.context import ContextManager, history_search
+from deepcli.features.context import ContextManager, HistorySearch
 from deepcli.features.context_files import ContextFiles
 from deepcli.features.cost import Cost
 from deepcli.features.faults import Backoff, Faults
 from deepcli.features.files import Files
+from deepcli.features.fused import Feature, fuse
 from deepcli.features.hooks import Hooks
-from deepcli.features.late_tools import LateTools
 from deepcli.features.loops import LoopGuard
 from deepcli.features.memory import Memory
 from deepcli.features.permissions import Permissions
@@ -69,6 +70,7 @@ def create_deep_agent(
         "framing_announcement": "never",
         **(options.get("model_settings") or {}),
     }  # it would break the cache
+    capabilities = [*_tool_path(chosen), *_features(chosen), *_request_path(chosen)]
     outputs = [output_type, DeferredToolRequests] if _defers(chosen) else output_type
     agent = DeepAgent(
         model,
@@ -76,7 +78,7 @@ def create_deep_agent(
         deps_type=DeepAgentDeps,
         instructions=options.get("instructions") or IDENTITY,
         retries=_retries(chosen),
-        capabilities=[*_tool_path(chosen), *_features(chosen), *_request_path(chosen)],
+        capabilities=[fuse(filter(_is_ours, capabilities)), *filterfalse(_is_ours, capabilities)],
         **{"defer_model_check": True, "name": "deep", **passed_on, "model_settings": settings},
     )
     agent.patch_tool_calls = options.get("patch_tool_calls", False)
@@ -141,12 +143,16 @@ def _request_path(options: Options) -> Capabilities:
     yield LoopGuard()
     if options.get("context_manager"):
         yield ContextManager(options.get("context_manager_max_tokens"), options.get("on_context_update"))
-        yield history_search()
+        yield HistorySearch()
     if options.get("cost_tracking") or options.get("cost_budget_usd") is not None or options.get("max_turns"):
         yield Cost(options.get("cost_budget_usd"), options.get("max_turns"), options.get("on_cost_update"))
     yield Caching()
     yield Faults(options.get("backoff", Backoff()), options.get("fallback_model"))
-    yield LateTools()
+
+
+def _is_ours(capability: object) -> TypeGuard[Feature]:
+    """Other capabilities may count on being pydantic-ai's direct children, so they are left as they are."""
+    return type(capability).__module__.startswith("deepcli.features.")
 
 
 def _defers(options: Options) -> bool:

@@ -123,7 +123,7 @@ class DeepOptions(TypedDict, total=False):
     styles_dir: str | Path | None
     """A folder with more styles."""
     include_memory: bool
-    """The `remember` tool, and MEMORY.md in the instructions."""
+    """The `remember` tool, and MEMORY.md at the end of the history."""
     memory_dir: str
     """The backend folder of MEMORY.md."""
 

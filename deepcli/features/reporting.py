@@ -69,8 +69,6 @@ class Reporting(AbstractCapability[DeepAgentDeps]):
             raise ToolFailed(shown := encodable(failure.message)) from failure
         except (ToolRetryError, ModelRetry, *_CONTROL_FLOW) as error:
             shown = str(error)
-            if tool_def.tool_kind == "capability-load" and not isinstance(error, _CONTROL_FLOW):
-                raise ToolFailed(shown) from error  # pydantic-ai's `TestModel` would retry its made-up id for ever
             raise
         except Exception as error:
             raise ToolFailed(shown := encodable(f"{type(error).__name__}: {error}")) from error

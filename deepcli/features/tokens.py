@@ -19,6 +19,8 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestParameters
 
+from deepcli.features.shelf import group_of
+
 Part = ModelRequestPart | ModelResponsePart
 
 BYTES_PER_TOKEN = 3
@@ -75,7 +77,11 @@ def instruction_tokens(parameters: ModelRequestParameters) -> int:
 
 
 def tool_tokens(parameters: ModelRequestParameters) -> int:
-    tools = [tool for tool in (*parameters.function_tools, *parameters.output_tools) if not tool.defer_loading]
+    tools = [
+        tool
+        for tool in (*parameters.function_tools, *parameters.output_tools)
+        if not (tool.defer_loading or group_of(tool))
+    ]
     return text_tokens(json.dumps([(tool.name, tool.description, tool.parameters_json_schema) for tool in tools]))
 
 

@@ -55,8 +55,7 @@ class Request:
     def prompt(self) -> str:
         """All that the model is shown, in the order in which providers cache it."""
         system = self.body.get("system") or self.body.get("instructions") or ""
-        tools = [tool for tool in self.body.get("tools", []) if not tool.get("defer_loading")]  # those are not cached
-        parts = [tools, system, *self.history]
+        parts = [self.body.get("tools", []), system, *self.history]
         return "".join(json.dumps(_without_cache_marks(p), ensure_ascii=False) for p in parts)
 
     def unpaired_tool_ids(self) -> set[str]:

@@ -55,7 +55,7 @@ async def test_can_ask_questions(cast, fields, has):
 async def test_toolsets_are_its_own_and_pass_its_list(cast):
     seen = await helper(cast, [call("lookup")], toolsets=[FunctionToolset([lookup])], tools=["grep"])
     assert seen.results == ["the-record"] and "lookup" not in cast.lead.tools
-    assert seen.tools - {"load_capability"} == {"lookup", "grep", "ask_parent"}
+    assert seen.tools - {"load_tools", "use_tool"} == {"lookup", "grep", "ask_parent"}
 
 
 async def test_a_toolset_that_the_parent_has_too_does_not_clash(cast):

@@ -39,7 +39,7 @@ def test_the_command_lists_and_runs_them_and_names_a_broken_one(project):
     assert "torn.md:3: max_turns must be a whole number" in listed.err
     ran = project.run([task("critic"), Reply("the-verdict"), Reply("Done.")])
     assert ran.out == "Done.\n" and ran.results == ["the-verdict"] and "torn.md:3" in ran.err
-    assert set(ran.requests[1].tools) - {"load_capability", "use_tool"} == {"read_file", "grep", "ask_parent"}
+    assert set(ran.requests[1].tools) - {"load_tools", "use_tool"} == {"read_file", "grep", "ask_parent"}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ async def test_background_news_extends_the_prefix_and_is_stored(project, model):
 
 async def test_the_teams_switch(project):
     assert "teams" not in (await project.turn([])).sent
-    assert "spawn_team" in (await project.turn([call("load_capability", id="teams")], teams=True)).requests[1].prompt
+    assert "spawn_team" in (await project.turn([call("load_tools", name="teams")], teams=True)).requests[1].prompt
 
 
 async def test_an_untrusted_file_cannot_load_a_model(project):
@@ -179,7 +179,7 @@ async def test_loading_on_demand_does_not_widen_a_tool_list(project):
     project.write(".claude/agents/critic.md", CRITIC)
     lines = [
         task("critic"),
-        call("load_capability", id="jobs"),
+        call("load_tools", name="jobs"),
         call("use_tool", name="stop_job", arguments='{"job":1}'),
     ]
     ran = await project.turn(lines)

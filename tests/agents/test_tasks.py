@@ -19,7 +19,7 @@ from deepcli.log import Log
 from deepcli.testing import Reply, call
 
 HELPER = {"name": "helper", "description": "Helps", "instructions": "Be the-helper."}
-CONTROL = call("load_capability", id="tasks")
+CONTROL = call("load_tools", name="tasks")
 
 
 def task(description, kind="general-purpose", **more):

@@ -8,7 +8,7 @@ from deepcli.features.teams import team as limits
 from deepcli.features.teams.board import Assignment, Board
 from deepcli.testing import Reply, call
 
-LOAD = call("load_capability", id="teams")
+LOAD = call("load_tools", name="teams")
 
 
 def spawn(*names, **more):

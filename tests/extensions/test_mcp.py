@@ -151,20 +151,13 @@ async def test_broken_servers_are_named_and_the_rest_work(project):
     assert "no-such-program" in warnings(ran) and "vague: UNSET_THING is not set" in warnings(ran)
 
 
-@pytest.mark.parametrize("model", PROTOCOLS[:2])
+@pytest.mark.parametrize("model", PROTOCOLS)
 async def test_many_tools_load_on_demand(project, model):
     configure(project, small=SMALL | {"env": {"FILLERS": "300"}})
-    script = [call("search_tools", queries=["change"]), call("mcp__small__change")]
+    script = [call("load_tools", name="change"), call("use_tool", name="mcp__small__change", arguments="{}")]
     ran = await turn(project, script, allow=["mcp__small"], model=model)
     assert "filler_7" not in ran.requests[0].prompt and len(ran.requests[0].raw) < 9000
-    assert "change saw" in ran.results[1]
-
-
-async def test_anthropic_searches_many_tools_itself(project):
-    configure(project, small=SMALL | {"env": {"FILLERS": "300"}})
-    tools = (await turn(project, [], model=PROTOCOLS[2])).requests[0].body["tools"]
-    assert {tool.get("defer_loading") for tool in tools if tool["name"].startswith("mcp__")} == {True}
-    assert any("tool_search" in tool["name"] for tool in tools)
+    assert ran.results[0].startswith("mcp__small__change") and "change saw" in ran.results[1]
 
 
 async def test_hooks_see_mcp_calls(project):

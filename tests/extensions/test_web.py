@@ -40,7 +40,7 @@ def site():
 
 
 async def browse(project, *calls, **flags):
-    ran = await project.turn([call("load_capability", id="web"), *calls], **flags)
+    ran = await project.turn([call("load_tools", name="web"), *calls], **flags)
     assert "web_fetch" not in ran.requests[0].prompt
     return ran.results[1:]
 

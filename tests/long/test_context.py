@@ -39,7 +39,7 @@ def refusals(ran):
 
 
 async def test_old_results_are_masked_in_rare_batches_and_can_be_found_again(project):
-    search = [call("load_capability", id="history-search"), call("search_history", query="MARKER-2-here")]
+    search = [call("load_tools", name="history-search"), call("search_history", query="MARKER-2-here")]
     ran = await project.turn(model([*reads(project, 24), *search]), context_window=20_000, window=20_000)
     assert (ran.out, refusals(ran), set(methods(ran))) == ("Finished.", 0, {"masked"})
     assert "marker-2-here" not in ran.requests[-2].prompt and "marker-2-here" in ran.results[-1]

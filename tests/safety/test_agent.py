@@ -121,7 +121,7 @@ async def test_output_is_live_and_reaches_the_model_as_plain_text(project):
 
 async def test_jobs(project):
     script = [sh("until [ -e go ]; do sleep 0.02; done; echo late; exit 5", background=True), sh("sleep 300 &")]
-    script += [call("load_capability", id="jobs"), sh("touch go"), call("job_output", job=1, wait=60)]
+    script += [call("load_tools", name="jobs"), sh("touch go"), call("job_output", job=1, wait=60)]
     script += [call("job_output", job=2), call("stop_job", job=2), call("stop_job", job=3)]
     ran = await project.turn(script, permission_mode="auto")
     assert "job_output" not in ran.requests[0].tools and "job 1" in ran.results[0] and "job 2" in ran.results[1]

@@ -41,16 +41,17 @@ async def test_each_request_extends_the_last_through_turns_modes_and_restarts(pr
 
 @pytest.mark.parametrize("model", PROTOCOLS)
 async def test_loading_rare_tools_breaks_no_cache(project, model):
-    ran = await project.turn([call("ls"), call("load_capability", id="jobs"), call("ls")], model=model)
+    ran = await project.turn([call("ls"), call("load_tools", name="jobs"), call("ls")], model=model)
     assert "job_output" in ran.requests[-1].prompt and "job_output" not in ran.requests[0].prompt
     for before, after in pairwise(ran.requests):
         assert after.prompt.startswith(before.prompt)
 
 
 async def test_a_loaded_tool_is_called_through_the_relay_or_by_name(project):
+    unknown = call("use_tool", name="nothing", arguments="{}")
     relayed = call("use_tool", name="stop_job", arguments='{"job": 7}')
-    ran = await project.turn([relayed, call("load_capability", id="jobs"), relayed, call("job_output", job=8)])
-    assert "no job" not in ran.results[0] and "no job 7" in ran.results[2] and "no job 8" in ran.results[3]
+    ran = await project.turn([unknown, call("load_tools", name="end a job"), relayed, call("job_output", job=8)])
+    assert "load_tools" in ran.results[0] and "no job 7" in ran.results[2] and "no job 8" in ran.results[3]
     assert ran.requests[-1].prompt.count("End a background job") == 1
 
 

@@ -53,6 +53,9 @@ def _excerpt(text: str, position: int) -> str:
     return speaker + text[start:end] + ("..." if end < len(text) else "")
 
 
-def history_search() -> Capability[DeepAgentDeps]:
-    tool = Tool(search_history, metadata=declares("none", label="query"))
-    return Capability(id=SEARCH, description="Search compacted conversation history", tools=[tool], defer_loading=True)
+class HistorySearch(Capability[DeepAgentDeps]):
+    """The `search_history` tool, on demand."""
+
+    def __init__(self) -> None:
+        tool = Tool(search_history, metadata=declares("none", label="query"))
+        super().__init__(id=SEARCH, description="find what was compacted", tools=[tool], defer_loading=True)

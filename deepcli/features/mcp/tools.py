@@ -16,6 +16,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
 from deepcli.features.mcp.connection import Connection
 from deepcli.features.mcp.results import sendable
+from deepcli.features.shelf import SHELF
 
 if TYPE_CHECKING:
     from mcp.types import Tool
@@ -71,19 +72,19 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
             self._room -= 0 if on_demand else size
             for tool in server.tools:
                 self._add(server, tool, on_demand=on_demand)
-            hint = f"Search for its {len(server.tools)} tools when you need them. " if on_demand else ""
+            hint = f"load_tools finds its {len(server.tools)} tools. " if on_demand else ""
             if note := hint + server.instructions[:MAX_TEXT]:
                 self.notes[f"MCP server {server.name}"] = note
 
     def _add(self, server: Connection, tool: "Tool", *, on_demand: bool) -> None:
         name = tool_name(server.name, tool.name)
         name = _made_distinct(name, tool.name) if name in self._tools else name
+        effect = declares("external_read" if tool.annotations and tool.annotations.read_only_hint else "external")
         definition = ToolDefinition(
             name=name,
             description=(tool.description or "")[:MAX_TEXT],
             parameters_json_schema=tool.input_schema,
-            metadata=declares("external_read" if tool.annotations and tool.annotations.read_only_hint else "external"),
-            defer_loading=on_demand,
+            metadata=effect | {SHELF: server.name if on_demand else None},
         )
         self._tools[name] = ToolsetTool(
             toolset=self, tool_def=definition, max_retries=5, args_validator=_SERVER_VALIDATES
