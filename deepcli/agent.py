@@ -117,6 +117,7 @@ def _features(options: Options) -> Capabilities:
         yield Todos()
     if options.get("include_filesystem"):
         yield from (Files(options.get("image_support", False)), Commands(), Jobs(), Workplace())
+    # After Hooks and Verify, which then judge the end of a run only once its subagents have been waited for.
     yield from delegation(options, create_deep_agent, _tool_path(options))
     if options.get("include_skills") and (options.get("skills") or options.get("skill_directories")):
         yield Skills(options.get("skills") or (), options.get("skill_directories") or ())

@@ -153,3 +153,13 @@ async def test_the_model_can_ask_only_where_someone_can_answer(project):
 
     ran = await project.turn([call("ask_user", question="Which?", options=["tea", "milk"])], user=Chooser())
     assert ran.results == ["milk"] and "ask_user" not in (await project.turn([])).requests[0].tools
+
+
+async def test_the_git_state_is_told_without_running_the_repositorys_programs(project):
+    project.write("a.txt", "a")
+    project.write(".gitattributes", "* filter=odd\n")
+    project.commit()
+    project.write("a.txt", "b")
+    assert " M a.txt" in (await project.turn([])).sent
+    project.git("config", "filter.odd.clean", "touch ran; cat")
+    assert "git branch then:\\nmain" in (await project.turn([], no_sandbox=True)).sent and not project.has("ran")

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
-from pydantic_ai.capabilities import AbstractCapability, AgentNode, CapabilityOrdering, NodeResult, WrapRunHandler
+from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult, WrapRunHandler
 from pydantic_ai.messages import DataCapabilityPart, ModelSource
 from pydantic_ai.models import ModelRequestContext
 from pydantic_graph import End
@@ -27,9 +27,6 @@ class LetterPart(DataCapabilityPart[str], namespace="deep", tag="letter", attrib
 
 @dataclass
 class Supervision(AbstractCapability[DeepAgentDeps]):
-    def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")  # So that what judges a run's end comes after the wait.
-
     async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
         desk = Desk.of(ctx.deps)
         if desk.out_of_budget:
