@@ -29,6 +29,11 @@ class Slots:
     def find(self, kind: type[T]) -> T | None:
         return cast("T | None", self._by_type.get(kind))
 
+    def copy(self) -> "Slots":
+        twin = Slots()
+        twin._by_type = dict(self._by_type)
+        return twin
+
     def put(self, value: object) -> None:
         self._by_type[type(value)] = value
 

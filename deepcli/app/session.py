@@ -54,7 +54,7 @@ class Session:
         on_event: events.Listener,
         *,
         user: User | None = None,
-        resume: str | None = None,
+        resume: str | Conversation | None = None,
         output_schema: dict[str, Any] | None = None,
         log: Log | None = None,
         model: Model | None = None,
@@ -70,7 +70,7 @@ class Session:
         self._turn: asyncio.Task[Any] | None = None
         self._steering: list[str] = []
         self._notes: list[str] = []
-        self._resumed, self._closing = bool(resume), AsyncExitStack()
+        self._closing = AsyncExitStack()
         for warning in config.warnings:
             on_event(events.Notice(warning, "warning"))
         self.config = config
@@ -86,15 +86,17 @@ class Session:
         self.extensions = Extensions(config, self.deps.emit, wait_for_mcp=user is None)
         self.commands = all_commands(self.extensions.commands)
         self._configure(config, model)
-        log = log or Log.of_user()
-        self._load(log.open(resume) if resume else log.start(config.root))
+        if not isinstance(resume, Conversation):
+            log = log or Log.of_user()
+            resume = log.open(resume) if resume else log.start(config.root)
+        self._load(resume)
 
     async def __aenter__(self) -> Self:
         async with self._closing as stack:
             if shell := self.deps.backend.shell:
                 stack.push_async_callback(shell.close)
             await stack.enter_async_context(self.extensions)
-            self.extensions.begin(self.deps, "resume" if self._resumed else "startup")
+            self.extensions.begin(self.deps, "resume" if self.conversation.head else "startup")
             self._closing = stack.pop_all()
         return self
 
