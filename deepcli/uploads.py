@@ -1,5 +1,6 @@
 """Files that a program hands to the agent."""
 
+import codecs
 import mimetypes
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -18,6 +19,8 @@ OutputT = TypeVar("OutputT")
 
 
 class UploadedFile(TypedDict):
+    """What `deps.uploads` holds about one file."""
+
     name: str
     path: str
     size: int
@@ -38,7 +41,7 @@ def store_upload(backend: BackendProtocol, name: str, content: bytes, upload_dir
 
 
 def _count_lines(content: bytes) -> int | None:
-    if b"\0" in content and not content.startswith(("".encode("utf-16"), b"\xfe\xff")):
+    if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return None
     text = decode(content)
     return text.count("\n") + (text[-1:] not in ("", "\n"))

@@ -16,6 +16,8 @@ AnyPath: TypeAlias = str | PurePath
 
 @dataclass(frozen=True)
 class WriteResult:
+    """What a backend's `write` returns: the absolute path of the file."""
+
     path: str
 
 

@@ -25,6 +25,7 @@ class Uploads(AbstractCapability[DeepAgentDeps]):
 
 
 def get_uploads_system_prompt(deps: DeepAgentDeps) -> str:
+    """The section of the system prompt that lists the uploaded files, or nothing if there are none."""
     return "\n".join(["## Uploaded Files", *map(_line, deps.uploads.values())]) if deps.uploads else ""
 
 

@@ -99,6 +99,17 @@ async def test_commands_see_the_same_files(backend):
     await backend.shell.close()
 
 
+def test_a_folder_in_memory_lasts_as_long_as_its_files():
+    first = StateBackend()
+    for path in "a/b/c/one", "a/two":
+        first.write(path, "x")
+    backend = StateBackend(first.files)
+    backend.delete("a/b/c/one")
+    assert backend.list_dir("a") == [Entry("two", "file")] and first.exists("a/b/c/one")
+    backend.delete("a/two")
+    assert backend.list_dir("/") == [] and backend.write("a", "now a file")
+
+
 def test_a_read_only_workspace_refuses_writes(tmp_path):
     backend = WorkspaceBackend(ReadOnlyWorkspace(Workspace(LocalWorkspaceBackend(tmp_path))))
     with pytest.raises(PermissionError):

@@ -130,3 +130,44 @@ async def test_imports_cannot_fill_the_window(project, deps):
     for n in range(30):
         project.write(f"{n}.md", f"{n} " * 15_000)
     assert 100_000 < len(await instructions(deps, ContextFiles(discovery=True))) < 105_000
+
+
+@pytest.mark.parametrize("command", ["cd 'my app' && ls web", 'cat "my app/web/a.txt"', "ls -l 'my app/web';"])
+async def test_a_command_brings_the_context_of_the_folders_that_it_names(project, command):
+    for folder in "my app", "my app/web", "other":
+        project.write(f"{folder}/AGENTS.md", f"rule of {folder}.")
+    project.write("my app/web/a.txt", "text")
+    ran = await project.turn([Reply(calls=[("execute", {"command": command})])], allow=["execute"], no_sandbox=True)
+    before, after = (request.prompt for request in ran.requests)
+    assert "rule of" not in before and "rule of other" not in after
+    assert after.index("rule of my app.") < after.index("rule of my app/web.")
+
+
+async def test_a_folder_beside_the_current_one_counts_as_a_subfolder(project):
+    project.write("web/a.txt", "text")
+    project.write("api/AGENTS.md", "rule-api")
+    project.write("api/b.txt", "text")
+    project.commit()
+    ran = project.run([read("../api/b.txt")], cwd=project.root / "web")
+    assert [request.prompt.count("rule-api") for request in ran.requests] == [0, 1]
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+async def test_a_context_file_reads_the_same_however_it_is_saved(project, deps, codec, end):
+    project.write("DEEP.md", f"Écrivez “en français”.{end}@logo.png{end}".encode(codec))
+    project.write("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    sent = await instructions(deps, ContextFiles(discovery=True))
+    assert sent == "## Project Context\n\n### DEEP.md\n\nÉcrivez “en français”.\n@logo.png"
+
+
+async def test_a_package_with_its_own_config_gets_the_context_of_its_repository(project, home):
+    project.write("AGENTS.md", "rule-repository")
+    project.write("packages/a/.deep/config.toml", "")
+    project.write("../AGENTS.md", "rule-home")
+    package = project.root / "packages/a"
+    deps, capability = DeepAgentDeps(LocalBackend(package, confined=False)), ContextFiles([], True, package)
+    project.git("init", "-q", str(home))
+    assert await instructions(deps, capability) == ""
+    project.commit()
+    assert await instructions(deps, capability) == "## Project Context\n\n### ../../AGENTS.md\n\nrule-repository"

@@ -76,6 +76,7 @@ async def test_glob(project, deps):
         "./src/*.{py,ts}": "src/b.py src/c.ts",
         "{src/deep,app/*}/*": "app/[id]/page.ts src/deep/d.py",
         "*/": "app/ src/",
+        "src/**.py": "src/b.py src/deep/d.py",
         "app/[id]/*.ts": "app/[id]/page.ts",
         f"{project.root}/src/**/d.py": "src/deep/d.py",
     }
@@ -137,3 +138,36 @@ async def test_a_search_shows_no_secret(project):
     searches = [("grep", {"pattern": "TOKEN"}), ("glob", {"pattern": "**/*.txt"})]
     ran = await project.turn([Reply(calls=searches)], deny=["read_file(secrets/**)"])
     assert ran.results == ["open.txt:1:TOKEN in open.txt", "open.txt"]
+
+
+@pytest.mark.parametrize("configured", [False, True])
+async def test_gits_global_excludes_hold_in_a_worktree_too(project, deps, home, configured):
+    project.write("../my ignores" if configured else "../.config/git/ignore", "*.swp\n*.bak\n")
+    project.write("../.gitconfig", '[core]\nexcludesFile = "~/my ignores"\n' * configured)
+    project.write(".gitignore", "!kept.bak\n")
+    project.commit()
+    project.write(".git/info/exclude", "*.tmp\n")
+    project.git("worktree", "add", "-q", "../other")
+    for folder in project.root, home / "other":
+        for name in "a.swp", "a.tmp", "a.txt", "kept.bak":
+            project.write(folder / "src" / name, "mark")
+        deps.backend = LocalBackend(folder / "src", confined=False)
+        assert await call(deps, "grep", pattern="mark") == "a.txt:1:mark\nkept.bak:1:mark"
+
+
+async def test_grep_takes_paths_and_globs_as_models_write_them(project, deps):
+    for name in "a.py", "src/b.py", "src/c.ts", "src/deep/d.py":
+        project.write(name, "mark")
+    project.write("a.bin", b"\0\1mark")
+    cases = [
+        ({"glob": "!*.py"}, "src/c.ts"),
+        ({"glob": "!src/"}, "a.py"),
+        ({"glob": "deep"}, "src/deep/d.py"),
+        ({"glob": "!project"}, "a.py src/b.py src/c.ts src/deep/d.py"),
+        ({"glob": "src/*.ts", "path": "src"}, "src/c.ts"),
+        ({"path": "src/**/*.py"}, "src/b.py src/deep/d.py"),
+    ]
+    for args, paths in cases:
+        assert (await call(deps, "grep", pattern="mark", **args)).replace(":1:mark", "").split() == paths.split()
+    assert "binary file" in await call(deps, "grep", pattern="mark", path="a.bin")
+    assert "cannot span lines" in await call(deps, "grep", pattern=r"mark\nmore")

@@ -8,16 +8,21 @@ from pathlib import Path
 
 from deepcli.backends import BackendProtocol
 from deepcli.backends.protocol import AnyPath, os_error
+from deepcli.features.files.encoding import detect
 from deepcli.text import shorten
 
 DEFAULT_CONTEXT_FILENAMES = ["DEEP.md", "AGENTS.md", "CLAUDE.md", "SOUL.md"]
+"""The names that discovery looks for."""
 SUBAGENT_CONTEXT_ALLOWLIST = frozenset({"DEEP.md", "AGENTS.md"})
+"""The context files that subagents get too."""
 MAX_CHARS = 20_000
 _MAX_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
 class ContextFile:
+    """A context file that has been read."""
+
     name: str
     path: str
     content: str
@@ -43,7 +48,11 @@ def load_context_files(backend: BackendProtocol, paths: Iterable[AnyPath]) -> li
 def read_context(backend: BackendProtocol, path: AnyPath) -> str:
     if backend.stat(path).size > _MAX_BYTES:
         raise os_error(errno.EFBIG, path)
-    return backend.read(path)
+    data = backend.read_bytes(path)
+    if (encoding := detect(data)) is None:
+        raise OSError("it is not text")
+    text = data.removeprefix(encoding.bom).decode(encoding.codec, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def format_context_prompt(

@@ -1,17 +1,16 @@
 """Finding lines. ripgrep only rules files out, so the answers are the same with it and without."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import regex
 
 from deepcli.backends import BackendProtocol, LocalBackend
 from deepcli.features.files.encoding import detect
+from deepcli.features.files.local_tools import installed
 from deepcli.features.files.reading import text_stream
 
 _SHOWN_CHARS = 300
@@ -28,8 +27,8 @@ _SEES_LINE_EDGES = regex.compile(r"\(\?<?!|\\[AZz]|[*+?}]\+|\(\?>")
 
 def worth_reading(backend: BackendProtocol, pattern: str, paths: Iterable[str]) -> Iterator[str]:
     """Those of `paths` that may hold a match, in the same order."""
-    ripgrep = shutil.which("rg") if isinstance(backend, LocalBackend) else None
-    if ripgrep is None or Path(ripgrep).resolve().is_relative_to(backend.root):  # the agent could have written it
+    ripgrep = installed("rg", backend.root) if isinstance(backend, LocalBackend) else None
+    if ripgrep is None:
         yield from paths
         return
     command = [ripgrep, "--no-config", "--no-messages", "--files-with-matches", "--null", "--text"]
@@ -50,13 +49,13 @@ def matching_lines(
 ) -> Iterator[tuple[int, str]]:
     """The number and text of each matching line, a block of the file for each item of `keep_going`.
 
-    A binary file has none. Raises `TimeoutError` if the pattern backtracks without end.
+    Raises `OSError` for a binary file, and `TimeoutError` if the pattern backtracks without end.
     """
     block_tells = not _SEES_LINE_EDGES.search(pattern.pattern)
     with backend.open(path) as file:
         encoding = detect(file.read(_BLOCK) + file.readline(_BLOCK))
         if encoding is None:
-            return
+            raise OSError("It is a binary file, which cannot be searched as text")
         stream, first = text_stream(file, encoding), 1
         for _ in keep_going:
             block = stream.read(_BLOCK) + stream.readline(_LONGEST_LINE)

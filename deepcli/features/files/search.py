@@ -49,7 +49,8 @@ class Search:
 
     def grep(self, pattern: str, path: str, glob: str) -> str:
         lines = self._grepped(pattern, self.backend.resolve(path), glob)
-        return self._bounded(lines, MAX_MATCHES, "matches; narrow the pattern or the path") or "No matches"
+        hint = ". A match cannot span lines" if re.search(r"\n|(?<![\\^])\\n", pattern) else ""
+        return self._bounded(lines, MAX_MATCHES, "matches; narrow the pattern or the path") or f"No matches{hint}"
 
     def _globbed(self, folder: Path, pattern: str) -> Iterator[str]:
         wanted, top = _matcher(pattern.rstrip("/")), Folder.at(self.backend, folder)
@@ -84,10 +85,14 @@ class Search:
                     raise
 
     def _files_in(self, folder: Path, glob: str) -> Iterator[str]:
-        """Regular files. A `glob` may match at any depth, as in `*.py`."""
-        wanted = _matcher(f"**/{glob.removeprefix('./').lstrip('/') or '*'}")
+        """Regular files. A `glob` may match at any depth, as in `*.py`. With `!` before it, it names those to skip."""
         walk = Folder.at(self.backend, folder).walk(lambda _: self._in_time())
-        return (path for path, entry in walk if entry.kind == "file" and (not glob or wanted.fullmatch(path, 1)))
+        files = (path for path, entry in walk if entry.kind == "file")
+        if not glob:
+            return files
+        named = _matcher(f"**/{glob.removeprefix('!').removeprefix('./').strip('/')}{{,/**}}")
+        start = len(str(self.backend.root if folder.is_relative_to(self.backend.root) else folder.parent).rstrip("/"))
+        return (path for path in files if bool(named.fullmatch(path, start + 1)) != glob.startswith("!"))
 
     def _bounded(self, lines: Iterable[str], limit: int, advice: str) -> str:
         shown: list[str] = []
@@ -110,6 +115,7 @@ class Search:
 
 
 def _matcher(pattern: str) -> re.Pattern[str]:
+    pattern = re.sub(r"(?<![^/])\*\*(?=\.)", "**/*", pattern)  # whoever writes `**.py` means at any depth
     try:
         return re.compile("|".join(map(translate, alternatives(pattern))))
     except ValueError as error:

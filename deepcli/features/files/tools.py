@@ -1,7 +1,6 @@
 """The six file tools. Their docstrings are what the model reads."""
 
 import asyncio
-import math
 from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import BinaryContent, RunContext
 from pydantic_ai.exceptions import ToolFailed
 
-from deepcli.backends import BackendProtocol, LocalBackend, StateBackend
+from deepcli.backends import BackendProtocol
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import FileEdited
 from deepcli.features.files.changes import Change, plan_edit, plan_write
@@ -20,6 +19,7 @@ from deepcli.features.files.globs import split_at_wildcard
 from deepcli.features.files.reading import PAGE_LINES, page
 from deepcli.features.files.search import Search
 from deepcli.features.files.seen import HEAD_BYTES, Seen, fingerprint
+from deepcli.features.files.waiting import in_thread_if_remote, is_nearby
 from deepcli.features.permissions import Policy
 from deepcli.text import did_you_mean, shorten
 
@@ -30,6 +30,7 @@ Null = SkipJsonSchema[None]
 T = TypeVar("T")
 
 _EVENT_CHARS = 100_000
+_QUICK_BYTES = 200_000
 _PLANS: dict[str, Callable[..., Change]] = {"write_file": plan_write, "edit_file": plan_edit}
 
 
@@ -59,7 +60,8 @@ async def edit_file(ctx: Context, path: str, old_text: str, new_text: str, repla
 
 async def ls(ctx: Context, path: str | Null = ".") -> str:
     """List a folder."""
-    return await _search(ctx.deps, path or ".", lambda search: search.ls(path or "."))
+    folder = path or "."
+    return await _search(ctx.deps, folder, lambda search: search.ls(folder))
 
 
 async def glob(ctx: Context, pattern: str) -> str:
@@ -70,7 +72,10 @@ async def glob(ctx: Context, pattern: str) -> str:
 
 async def grep(ctx: Context, pattern: str, path: str | Null = ".", glob: str | Null = "") -> str:
     """Search lines by regex; (?i) ignores case."""
-    return await _search(ctx.deps, path or ".", lambda search: search.grep(pattern, path or ".", glob or ""))
+    path, glob = path or ".", glob or ""
+    if "*" in path and not glob:  # as in a shell: src/*.py
+        path, glob = split_at_wildcard(path, ctx.deps.backend.exists)
+    return await _search(ctx.deps, path, lambda search: search.grep(pattern, path, glob))
 
 
 def preview(deps: DeepAgentDeps, tool: str, args: Mapping[str, Any]) -> str | None:
@@ -120,8 +125,9 @@ async def _change(ctx: Context, plan: Callable[..., Change], path: str, *args: o
     deps, backend, seen = ctx.deps, ctx.deps.backend, Seen.by(ctx.deps)
     async with deps.shared.get(_WriteLock):
         change = await _perform(backend, path, lambda: plan(backend, seen, path, *args))
-        # Never in a thread on this machine: after a cancel it would land unseen by undo.
-        version = await _perform(backend, path, lambda: change.store(backend), quick_bytes=math.inf)
+        with _explaining(backend, path):
+            # Never in a thread on this machine: after a cancel it would land unseen by undo.
+            version = await in_thread_if_remote(backend, lambda: change.store(backend))
     if change.known:
         seen.note(change.target, version)
     diff = change.diff
@@ -131,7 +137,7 @@ async def _change(ctx: Context, plan: Callable[..., Change], path: str, *args: o
 
 async def _search(deps: DeepAgentDeps, path: str, run: Callable[[Search], str]) -> str:
     with _explaining(deps.backend, path):
-        search = Search(deps.backend, _visibility(deps, path))
+        search = Search(deps.backend, await in_thread_if_remote(deps.backend, lambda: _visibility(deps, path)))
         try:
             return await asyncio.to_thread(run, search)
         finally:
@@ -144,11 +150,10 @@ def _visibility(deps: DeepAgentDeps, folder: str) -> Callable[[Path], bool]:
     return lambda path: policy is None or policy.may_read(path, granted)
 
 
-async def _perform(backend: BackendProtocol, path: str, work: Callable[[], T], quick_bytes: float = 200_000) -> T:
+async def _perform(backend: BackendProtocol, path: str, work: Callable[[], T]) -> T:
     """Work on a small file nearby costs less than the hop to a thread."""
     with _explaining(backend, path):
-        nearby = isinstance(backend, LocalBackend | StateBackend)
-        if nearby and (not backend.exists(path) or backend.stat(path).size <= quick_bytes):
+        if is_nearby(backend) and (not backend.exists(path) or backend.stat(path).size <= _QUICK_BYTES):
             return work()
         return await asyncio.to_thread(work)
 
@@ -161,7 +166,7 @@ def _explaining(backend: BackendProtocol, path: str) -> Generator[None]:
     except FileNotFoundError as error:
         raise ToolFailed(f"{path} does not exist.{_similar_name(backend, path)}") from error
     except IsADirectoryError as error:
-        raise ToolFailed(f"{path} is a folder. Use ls to list it.") from error
+        raise ToolFailed(f"{path or '.'} is a folder. Use ls to list it.") from error
     except OSError as error:
         raise ToolFailed(f"{path}: {error.strerror or error}.") from error
 

@@ -8,11 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Self
 
-from deepcli.backends import BackendProtocol, Entry
+from deepcli.backends import BackendProtocol, Entry, LocalBackend
 from deepcli.features.files.globs import translate
+from deepcli.features.files.local_tools import git_exclude_files
 from deepcli.text import decode
 
-_IGNORE_FILES = {".git": ".git/info/exclude", ".gitignore": ".gitignore", ".ignore": ".ignore"}  # weakest first
+_IGNORE_FILES = (".gitignore", ".ignore")  # weakest first
 _IGNORE_FILE_BYTES = 1 << 20
 _RULE = re.compile(r"^(?!#).{1,500}$", re.MULTILINE)
 _NEVER_SHOWN = {".git", ".hg", ".svn", ".jj"}
@@ -56,7 +57,7 @@ class Folder:
         """A folder, under the ignore files of those above it. It is opened even if they name it."""
         rules: Sequence[_Rules] = ()
         for parent in reversed(_governing_parents(backend, path)):
-            present = {name for name in _IGNORE_FILES if backend.exists(parent / name)}
+            present = {name for name in (".git", *_IGNORE_FILES) if backend.exists(parent / name)}
             rules = _rules_in(backend, _prefix(parent), present, rules)
         return cls._open(backend, _prefix(path), rules)
 
@@ -90,9 +91,9 @@ class Folder:
             pending += reversed(below)
 
 
-def is_ignored(backend: BackendProtocol, folder: Path) -> bool:
-    """Whether a folder below the backend's root is hidden, itself or by one above it."""
-    chain = [folder, *folder.parents][: len(folder.parts) - len(backend.root.parts)]
+def is_ignored(backend: BackendProtocol, folder: Path, top: Path) -> bool:
+    """Whether a folder below `top` is hidden, itself or by one above it."""
+    chain = (each for each in (folder, *folder.parents) if top in each.parents)
     return any(Folder.at(backend, each.parent).ignores(Entry(each.name, "folder")) for each in chain)
 
 
@@ -114,10 +115,14 @@ def _governing_parents(backend: BackendProtocol, path: Path) -> list[Path]:
 
 def _rules_in(backend: BackendProtocol, prefix: str, names: set[str], inherited: Sequence[_Rules]) -> Sequence[_Rules]:
     """The rules for a folder that holds `names`, strongest first. A repository inherits none."""
-    rules = () if ".git" in names else inherited
-    for name, file_name in _IGNORE_FILES.items():
-        if name in names:
-            with suppress(OSError), backend.open(prefix + file_name) as file:
-                own = list(_Rules.parse(prefix, decode(file.read(_IGNORE_FILE_BYTES))))
-                rules = (*reversed(own), *rules)
+    files: list[str | Path] = [prefix + name for name in _IGNORE_FILES if name in names]
+    rules = inherited
+    if ".git" in names:
+        on_this_machine = isinstance(backend, LocalBackend) and not backend.confined
+        excludes = git_exclude_files(Path(prefix), backend.root) if on_this_machine else [f"{prefix}.git/info/exclude"]
+        files, rules = [*excludes, *files], ()
+    for path in files:
+        with suppress(OSError), backend.open(path) as file:
+            own = list(_Rules.parse(prefix, decode(file.read(_IGNORE_FILE_BYTES))))
+            rules = (*reversed(own), *rules)
     return rules
