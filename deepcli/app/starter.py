@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from deepcli.app.settings.schema import VERSION
-from deepcli.app.store import replace, writing
+from deepcli.app.store import writing
 
 TEST_COMMANDS = {
     "pyproject.toml": "pytest",
@@ -42,8 +42,8 @@ def write_starter(file: Path) -> bool:
     root = file.parent.parent
     check = next((command for mark, command in TEST_COMMANDS.items() if (root / mark).exists()), "make test")
     examples = _EXAMPLES.format(check=json.dumps(check), rule=json.dumps(f"execute({check})"))
-    with writing(file):
+    with writing(file) as save:
         if os.path.lexists(file):
             return False
-        replace(file, (tomli_w.dumps({"version": VERSION}) + examples).encode(), new_mode=0o644)
+        save((tomli_w.dumps({"version": VERSION}) + examples).encode())
     return True

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,29 +36,20 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 @contextmanager
-def writing(path: Path) -> Generator[None]:
-    """Keep other writers out from the reading of `path` to its replacement. The lock stays out of the project."""
+def writing(path: Path) -> Generator[Callable[[bytes], None]]:
+    """A function that replaces `path` at a stroke. Other writers wait, so that none works from a stale reading.
+
+    The lock stays out of the project. A new file is for the user alone, unless it is a project's.
+    """
     from filelock import FileLock
+
+    from deepcli.backends.local import replace_file
 
     try:
         with FileLock(data_dir() / "settings.lock", timeout=60):
-            yield
+            yield partial(replace_file, path.resolve(), new_mode=0o666 if path.parent.name == ".deep" else 0o600)
     except OSError as error:
         raise DeepError(f"{path} cannot be written: {error.strerror or error}.") from None
-
-
-def replace(path: Path, data: bytes, new_mode: int = 0o600) -> None:
-    """Write a file so that a reader sees all of the old or all of the new. A link to it, and its mode, stay."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        draft.touch(0o600, exist_ok=False)
-        draft.write_bytes(data)
-        draft.chmod(target.stat().st_mode if target.exists() else new_mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Store:
@@ -83,7 +75,7 @@ class Store:
 
     @contextmanager
     def edit(self) -> Generator[dict[str, Any]]:
-        with writing(self.path):
+        with writing(self.path) as save:
             entries = self.read()
             yield entries
-            replace(self.path, json.dumps({"version": STORE_VERSION, self.name: entries}, indent=1).encode())
+            save(json.dumps({"version": STORE_VERSION, self.name: entries}, indent=1).encode())

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -73,8 +74,6 @@ class LocalBackend(BackendProtocol):
 
     def write(self, path: AnyPath, content: str | bytes) -> WriteResult:
         target = self.resolve(path)
-        if not target.parent.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
         replace_file(target, as_bytes(content))
         return WriteResult(str(target))
 
@@ -83,18 +82,20 @@ class LocalBackend(BackendProtocol):
         (self.resolve(named.parent) / named.name).unlink()
 
 
-def replace_file(target: Path, data: bytes) -> None:
+def replace_file(target: Path, data: bytes, new_mode: int = 0o666) -> None:
     """Give `target` new contents so that a crash or a full disk loses nothing. Its mode, owner and hard links stay.
 
     The data goes to a draft beside the file, which then takes its name. Where that would make it another file (it has
     a second name, or an owner that we cannot give), it is overwritten in place, and the draft stays until that is done.
     """
+    if not target.parent.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
     before = _require_regular(target) if os.path.lexists(target) else None
     if before and not os.access(target, os.W_OK):
         raise os_error(errno.EACCES, target)
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.deep")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if before else new_mode)) as file:
             can_stand_in = before is None or _take_identity(draft, target, before)
             _store(file, data)
         if can_stand_in:

@@ -3,13 +3,13 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
 from deepcli.app.settings import Loaded, load, project_file, set_value, user_file
-from deepcli.app.settings.notation import parse_key, parse_value
-from deepcli.app.settings.setting import in_effect, nest
+from deepcli.app.settings.notation import is_one_item, parse_key, parse_value
+from deepcli.app.settings.setting import in_effect, nest, value_at
 from deepcli.app.settings.sources import defaults, find_root
 from deepcli.errors import UsageError
 from deepcli.text import spelled_out
@@ -34,9 +34,7 @@ def show(as_json: Annotated[bool, typer.Option("--json", help="Print an array of
 @app.command()
 def get(key: KeyName) -> None:
     """Print the value in effect here. The exit code is 1 if there is none."""
-    value: Any = nest([*defaults(), *_load().settings])
-    for name in parse_key(key):
-        value = cast(dict[str, Any], value or {}).get(name)
+    value = value_at(nest([*defaults(), *_load().settings]), parse_key(key))
     if value is None:
         warn(f"{key} is not set.")
         raise typer.Exit(1)
@@ -46,12 +44,14 @@ def get(key: KeyName) -> None:
 @app.command("set", context_settings={"ignore_unknown_options": True})
 def set_(
     key: KeyName,
-    value: Annotated[str, typer.Argument(help='A list or a table is written as in TOML: ["a", "b"].')],
+    value: Annotated[
+        str, typer.Argument(help='One item joins a list. A whole list is written as in TOML: ["a", "b"].')
+    ],
     project: InProject = False,
 ) -> None:
     """Set a value. Comments in the file stay."""
     path = parse_key(key)
-    set_value(_file(project), path, parse_value(value, path))
+    set_value(_file(project), path, parse_value(value, path), extend=is_one_item(value, path))
     say(f"Set {key} in {_file(project)}")
     if project:
         with suppress(UsageError):  # another key may still be wrong

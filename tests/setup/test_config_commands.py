@@ -107,3 +107,17 @@ def test_doctor_names_what_is_wrong_and_prints_no_key(project, monkeypatch):
     assert "s3cret" not in report and not server.requests
     project.write(".deep/config.toml", "modle = 1")
     assert "Did you mean model?" in project.deep("doctor", code=1).out
+
+
+def test_one_item_joins_a_list_and_a_whole_list_replaces_it(project):
+    for rule in "execute(rm)", "execute(curl)", "execute(rm)":
+        project.deep("config", "set", "permissions.deny", rule)
+    assert project.deep("config", "get", "permissions.deny").json == ["execute(rm)", "execute(curl)"]
+    project.deep("config", "set", "permissions.deny", '["grep"]')
+    assert project.deep("config", "get", "permissions.deny").json == ["grep"]
+
+
+def test_set_cannot_write_a_file_that_deep_would_refuse(project):
+    project.deep("config", "set", "version", "2", code=2)
+    project.deep("config", "set", "prices.gpt-4.1", "{input_per_mtok = 1, output_per_mtok = 2}")
+    assert project.deep("config", "get", 'prices."gpt-4.1".output_per_mtok').json == 2

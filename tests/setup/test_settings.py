@@ -168,6 +168,16 @@ def test_a_hook_with_args_keeps_each_word_whole_and_its_condition(project):
     assert (printed, hook.condition) == ("a b; c|/my app/x|", "Bash(git *)")
 
 
+@pytest.mark.parametrize(
+    ("name", "left"), [("../.claude/settings.json", []), (".claude/settings.local.json", ["../.claude/settings.json"])]
+)
+def test_hooks_can_be_switched_off_but_not_the_users_by_a_project(project, name, left):
+    for file in "../.claude/settings.json", ".claude/settings.json", ".claude/settings.local.json":
+        off = {"disableAllHooks": True} if file == name else {}
+        project.write(file, json.dumps({"hooks": {"Stop": [{"hooks": [{"command": file}]}]}} | off))
+    assert [hook.command for hook in load(project).hooks] == left
+
+
 def test_a_broken_entry_of_another_tool_is_named_and_the_rest_load(project):
     hooks = [{"type": "command"}, {"type": "prompt", "prompt": "?"}, {"type": "command", "command": "ok"}]
     settings = {"hooks": {"Stop": [{"hooks": hooks}]}, "permissions": {"allow": ["Bash(ls", 1, "Read"]}}

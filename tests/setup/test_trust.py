@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from deepcli.app import settings
 from deepcli.app.settings import load_config
 from deepcli.testing import call
 
@@ -104,15 +105,26 @@ def test_trust_lapses_when_what_runs_changes(project, name, text):
     [
         {"command": '"$CLAUDE_PROJECT_DIR"/hooks/guard.sh --strict'},
         {"command": "bash", "args": ["-e", "${CLAUDE_PROJECT_DIR}/hooks/guard.sh"]},
+        {"command": "MODE=strict timeout 5 uv run --quiet /usr/bin/env bash hooks/guard.sh"},
+        {"command": 'cd "${CLAUDE_PROJECT_DIR:-.}/hooks" && ./guard.sh'},
+        {"command": "jq .tool_input | sh -c 'true; . hooks/guard.sh'"},
     ],
 )
 def test_a_hooks_script_is_found_however_it_is_named(project, hook):
     project.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
     project.write("hooks/guard.sh", "true")
-    project.deep("trust", "--yes")
+    settings.load(project.root, {}).trust.grant()
     assert load(project).trusted
     project.write("hooks/guard.sh", "false")
     assert not load(project).trusted
+
+
+def test_a_file_that_a_hook_only_works_on_may_change(project):
+    project.write(".deep/config.toml", HOOK.replace("python check.py", "black main.py && python -m pytest main.py"))
+    project.write("main.py", "a = 1")
+    settings.load(project.root, {}).trust.grant()
+    project.write("main.py", "a = 2")
+    assert load(project).trusted
 
 
 def test_trust_outlasts_other_changes_and_covers_one_folder(project):

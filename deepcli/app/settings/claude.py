@@ -16,47 +16,57 @@ MODES = {"plan": "plan", "default": "ask", "acceptEdits": "edit", "auto": "auto"
 LISTS = {name: f"permissions.{name}" for name in ("allow", "ask", "deny")} | {"additionalDirectories": "add_dirs"}
 
 
+def claude_dir() -> Path:
+    """The user-level twin of a project's `.claude/`."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 class ClaudeFiles:
     """Turns those files into settings, and gathers in `warnings` what had to be skipped."""
 
     def __init__(self, warnings: list[str]) -> None:
         self.warnings = warnings
-        self.switched_off: list[Any] = []
+        self._servers_off: list[Any] = []
+        self._hooks_off = False
 
     def of_user(self, root: Path) -> Iterator[Setting]:
-        moved = os.environ.get("CLAUDE_CONFIG_DIR")
-        yield from self._settings(Path(moved or Path.home() / ".claude") / "settings.json")
+        yield from self._settings(claude_dir() / "settings.json")
         yield from self._server_file(Path.home() / ".mcp.json")
-        state_file = Path(moved or Path.home()) / ".claude.json"
+        state_file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
         state = self._optional(state_file, 50 * MAX_BYTES)
         yield from self._servers(state, state_file)
         yield from self._servers(_table(_table(state.get("projects")).get(str(root))), state_file)
 
     def of_project(self, folder: Path) -> Iterator[Setting]:
-        yield from self._settings(folder / ".claude" / "settings.json")
-        yield from self._settings(folder / ".claude" / "settings.local.json")
+        yield from self._settings(folder / ".claude" / "settings.json", folder / ".claude" / "settings.local.json")
         yield from self._server_file(folder / ".mcp.json")
 
-    def _settings(self, path: Path) -> Iterator[Setting]:
+    def _settings(self, *paths: Path) -> Iterator[Setting]:
+        """`disableAllHooks` reaches these files and later ones, so a project cannot switch off the user's hooks."""
+        documents = {path: self._document(path) for path in paths}
+        for document in documents.values():
+            self._hooks_off = document.get("disableAllHooks", self._hooks_off)
+            self._servers_off += _items(document.get("disabledMcpjsonServers"))
+        for path, document in documents.items():
+            yield from self._permissions(document.get("permissions") or {}, path)
+            if not self._hooks_off:
+                yield from self._hooks(document.get("hooks"), path)
+
+    def _document(self, path: Path) -> dict[str, Any]:
         text = read_text(path)
         try:
-            document = _parse(text, path)
+            return _parse(text, path)
         except UsageError as error:
             if "deny" in text:
                 raise UsageError(f"{error} Its deny rules cannot be read, so deep does not start.") from None
-            self.warnings.append(f"{error} It was skipped.")
-            return
-        self.switched_off += _items(document.get("disabledMcpjsonServers"))
-        yield from self._permissions(document.get("permissions") or {}, path)
-        if not document.get("disableAllHooks"):
-            yield from self._hooks(document.get("hooks") or {}, path)
+            self._skip(error)
+            return {}
 
     def _permissions(self, given: Any, path: Path) -> Iterator[Setting]:
         permissions = _table(given)
         try:
-            check(
-                {"deny": permissions.get("deny") or []} if permissions else given, SCHEMA["permissions"], "permissions"
-            )
+            denials = {"deny": permissions.get("deny") or []} if permissions else given
+            check(denials, SCHEMA["permissions"], "permissions")
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
         for theirs, ours in LISTS.items():
@@ -72,7 +82,7 @@ class ClaudeFiles:
                 for theirs in map(_table, _items(group.get("hooks")) or [{}]):
                     kind = theirs.get("type", "command")
                     if event not in HOOK_EVENTS or kind != "command":
-                        self.warnings.append(f"{path}: deep does not run {kind} hooks on {event}. It was skipped.")
+                        self._skip(f"{path}: deep does not run {kind} hooks on {event}.")
                         continue
                     hook = _known(_in_our_words(theirs) | {"event": event, "matcher": group.get("matcher")}, HOOK)
                     if self._fits(hook, HOOK, f"hooks.{event}", path):
@@ -81,7 +91,7 @@ class ClaudeFiles:
     def _server_file(self, path: Path) -> Iterator[Setting]:
         # While a command runs, the sandbox holds the place of an absent file with an empty folder.
         servers = self._servers({} if path.is_dir() else self._optional(path), path)
-        return (server for server in servers if server.key.removeprefix("mcp.") not in self.switched_off)
+        return (server for server in servers if server.key.removeprefix("mcp.") not in self._servers_off)
 
     def _servers(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:
         for name, theirs in _table(document.get("mcpServers")).items():
@@ -98,16 +108,19 @@ class ClaudeFiles:
         try:
             return _parse(read_text(path, limit), path)
         except UsageError as error:
-            self.warnings.append(f"{error} It was skipped.")
+            self._skip(error)
             return {}
 
     def _fits(self, value: Any, node: Node, name: str, path: Path) -> bool:
         try:
             check(value, node, name)
         except UsageError as error:
-            self.warnings.append(f"{path}: {error} It was skipped.")
+            self._skip(f"{path}: {error}")
             return False
         return True
+
+    def _skip(self, problem: object) -> None:
+        self.warnings.append(f"{problem} It was skipped.")
 
 
 def _in_our_words(hook: dict[str, Any]) -> dict[str, Any]:

@@ -7,35 +7,35 @@ from typing import Any, Literal
 
 from deepcli.app.config import Config
 from deepcli.app.settings.schema import VERSION, check, node_at
+from deepcli.app.settings.setting import value_at
 from deepcli.app.settings.sources import STORED_RULES, parse_toml
-from deepcli.app.store import read_text, replace, writing
+from deepcli.app.store import read_text, writing
 
 RuleList = Literal["allow", "ask", "deny"]
 
 
-def set_value(file: Path, key: Sequence[str], value: Any) -> None:
-    """Set a key such as `["mcp", "git"]` in a `config.toml`, or with `None` remove it. Comments and layout stay."""
+def set_value(file: Path, key: Sequence[str], value: Any, *, extend: bool = False) -> None:
+    """Set a key such as `["mcp", "git"]` in a `config.toml`, or with `None` remove it. Comments and layout stay.
+
+    With `extend`, the items of `value` join those that the file's list has.
+    """
+    import tomli_w
+    import tomlkit
+
     if value is not None:
         check(value, node_at(key), ".".join(key))
-    with writing(file):
+    with writing(file) as save:
         text = read_text(file)
         values = parse_toml(text, file)
-        if text.strip():
-            import tomlkit
-
-            document = tomlkit.parse(text)
-            _put(document, key, value)
-            text = tomlkit.dumps(document)
-        else:
-            import tomli_w
-
-            values["version"] = VERSION
-            _put(values, key, value)
-            text = tomli_w.dumps(values)
+        if extend and isinstance(items := value_at(values, key), list):
+            value = [*items, *(item for item in value if item not in items)]
+        document = tomlkit.parse(text) if text.strip() else {"version": VERSION}
+        _put(document, key, value)
+        text = tomlkit.dumps(document) if text.strip() else tomli_w.dumps(document)
         # Only the entry that was touched must be whole, so that a file with two mistakes can be mended key by key.
-        if len(key) > 2 and (entry := parse_toml(text, file).get(key[0], {}).get(key[1])) is not None:
+        if len(key) > 2 and (entry := value_at(parse_toml(text, file), key[:2])) is not None:
             check(entry, node_at(key[:2]), ".".join(key[:2]))
-        replace(file, _like(file, text), new_mode=0o644 if file.parent.name == ".deep" else 0o600)
+        save(_like(file, text))
 
 
 def _put(table: Any, key: Sequence[str], value: Any) -> None:

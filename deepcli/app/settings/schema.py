@@ -114,7 +114,7 @@ PRICE: Table = {
     "cache_write_per_mtok": Key(AMOUNT, "The same for tokens written to the cache."),
 }
 SCHEMA: Table = {
-    "version": Key(COUNT, "The version of this format."),
+    "version": Key(Kind(str(VERSION), lambda value: value == VERSION), "The version of this format."),
     "model": Key(TEXT, "`provider:name`. By default, a model of the provider whose key you have."),
     "fallback_model": Key(TEXT, "The model to turn to when the first keeps failing."),
     "effort": Key(one_of(*get_args(Effort)), "How long a reasoning model thinks."),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from deepcli.app.settings.schema import LISTS, SCHEMA, Entries, Key, Table
 
@@ -55,3 +55,10 @@ def nest(settings: Iterable[Setting]) -> dict[str, Any]:
         table, name = (values.setdefault(section, {}), name) if dot else (values, section)
         table[name] = (*table.get(name, ()), setting.value) if setting.adds else setting.value
     return values
+
+
+def value_at(table: Any, key: Iterable[str]) -> Any:
+    """What is under a key such as `["mcp", "git"]`, or `None`."""
+    for name in key:
+        table = cast(dict[str, Any], table).get(name) if isinstance(table, dict) else None
+    return table

@@ -1,7 +1,6 @@
 """The places that settings come from."""
 
 import os
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,10 @@ def project_file(root: Path) -> Path:
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    if not text:
+        return {}
+    import tomllib
+
     try:
         values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

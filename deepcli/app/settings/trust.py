@@ -1,22 +1,20 @@
 """What a folder's own files may do before the user trusts it, and whether they have."""
 
 import json
-import os
-import re
+import shlex
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 from deepcli.app.config import Config
 from deepcli.app.extensions.runnable import what_runs
 from deepcli.app.providers import user_has
+from deepcli.app.settings.scripts import scripts_in
 from deepcli.app.settings.setting import Setting
 from deepcli.app.store import Store
 from deepcli.events import Mode
 
 TRUSTED = Store("trust")
 """For each trusted folder, the fingerprints of the settings that the user was shown."""
-
-_SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua"}
 
 
 class Trust(NamedTuple):
@@ -82,24 +80,13 @@ def _is_harmless(setting: Setting, user: Config) -> bool:
 
 
 def _fingerprint(setting: Setting, root: Path) -> str:
-    """A digest of a setting and, since a hook or a server is as good as its code, of the project's script it starts."""
+    """A digest of a setting and, since a hook or a server is as good as its code, of the scripts that it starts."""
     import hashlib
 
     digest = hashlib.sha256(json.dumps([setting.key, setting.value], sort_keys=True).encode())
-    if script := _script_of(setting, root):
-        with script.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+    if setting.key.partition(".")[0] in ("hooks", "mcp"):
+        line = f"{setting.value.get('command', '')} {shlex.join(setting.value.get('args', ()))}"
+        for script in scripts_in(line, root):
+            with script.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
-
-
-def _script_of(setting: Setting, root: Path) -> Path | None:
-    """The project's file in `./check`, `python check.py` or `uv run check.py`."""
-    if setting.key.partition(".")[0] not in ("hooks", "mcp"):
-        return None
-    line = " ".join([setting.value.get("command", ""), *setting.value.get("args", ())])
-    line = re.sub(r"\$\{?(CLAUDE|DEEP)_PROJECT_DIR\}?/", "", re.sub("[\"']", "", line))
-    words = [word for word in line.split() if word != "run" and not word.startswith("-")]
-    for path in (root / word for word in words[:2]):
-        if path.is_relative_to(root) and os.path.isfile(path) and os.access(path, os.R_OK):
-            return path if path.suffix in _SCRIPT_SUFFIXES or os.access(path, os.X_OK) else None
-    return None
