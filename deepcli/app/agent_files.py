@@ -8,11 +8,19 @@ from typing import Any
 
 from deepcli.app.config import Config
 from deepcli.app.extensions.places import sources
-from deepcli.claude_names import spellings
-from deepcli.discovery import Report
 from deepcli.errors import UsageError
+from deepcli.extension_files.claude_names import spellings
+from deepcli.extension_files.discovery import Report
+from deepcli.extension_files.front_matter import (
+    BrokenFile,
+    Fields,
+    flag_of,
+    read_document,
+    read_text,
+    text_of,
+    words_of,
+)
 from deepcli.features.subagents.config import CHOICES, SubAgentConfig, check_name
-from deepcli.front_matter import BrokenFile, Fields, flag_of, read_document, read_text, text_of, words_of
 
 _TOOLS = (
     *("execute", "read_file", "write_file", "edit_file", "ls", "glob", "grep"),

@@ -8,9 +8,9 @@ from deepcli.app.agent_files import agent_files
 from deepcli.app.config import Config
 from deepcli.app.models import full_name, model_name, resolve_model
 from deepcli.app.providers import user_has
-from deepcli.discovery import Report
 from deepcli.errors import DeepError
 from deepcli.events import Listener, Notice
+from deepcli.extension_files.discovery import Report
 from deepcli.features.subagents.config import BUILT_IN, SubAgentConfig
 
 if TYPE_CHECKING:

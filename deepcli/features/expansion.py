@@ -1,8 +1,8 @@
 """A skill or a command, as the text that the model gets."""
 
 from deepcli.deps import DeepAgentDeps
+from deepcli.extension_files.templates import Template
 from deepcli.features.permissions import Policy
-from deepcli.templates import Template
 from deepcli.text import shorten
 
 COMMAND_SECONDS = 120

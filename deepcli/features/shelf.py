@@ -14,8 +14,8 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.discovery import best_matches
 from deepcli.effects import declares
+from deepcli.extension_files.ranking import best_matches
 from deepcli.features.outgoing import Outgoing
 
 Context = RunContext[DeepAgentDeps]

@@ -9,13 +9,13 @@ from pydantic_ai import FunctionToolset, RunContext, Tool, ToolFailed
 from pydantic_ai.capabilities import AbstractCapability
 
 from deepcli.deps import DeepAgentDeps
-from deepcli.discovery import Folder
 from deepcli.effects import declares
 from deepcli.errors import UsageError
+from deepcli.extension_files.discovery import Folder
+from deepcli.extension_files.front_matter import BrokenFile, read_text
+from deepcli.extension_files.skills import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search
 from deepcli.features.expansion import expand
 from deepcli.features.permissions import Policy
-from deepcli.front_matter import BrokenFile, read_text
-from deepcli.skill_files import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search
 from deepcli.text import did_you_mean
 
 LIST_BYTES = 5_000

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic_ai.capabilities import AbstractCapability
 
-from deepcli.bundled import bundled
 from deepcli.deps import DeepAgentDeps
-from deepcli.discovery import Folder, Report, warn
 from deepcli.errors import UsageError
-from deepcli.front_matter import BrokenFile, read_document, text_of
+from deepcli.extension_files.bundled import bundled
+from deepcli.extension_files.discovery import Folder, Report, warn
+from deepcli.extension_files.front_matter import BrokenFile, read_document, text_of
 from deepcli.text import did_you_mean
 
 

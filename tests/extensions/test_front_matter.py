@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from deepcli.front_matter import MAX_BYTES, BrokenFile, read_document, words_of
-from deepcli.templates import Template
+from deepcli.extension_files.front_matter import MAX_BYTES, BrokenFile, read_document, words_of
+from deepcli.extension_files.templates import Template
 
 CLEAN = "---\nname: café\ndescription: Use when: it rains\ntools:\n  - Read\n---\n# Steps\n\nGo.\n"
 READ = ({"name": "café", "description": "Use when: it rains", "tools": ["Read"]}, "# Steps\n\nGo.")

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from deepcli.app.commands.registry import Command, Outcome, Say, Send
-from deepcli.bundled import bundled
 from deepcli.errors import UsageError
+from deepcli.extension_files.bundled import bundled
+from deepcli.extension_files.front_matter import read_document
+from deepcli.extension_files.skills import search
 from deepcli.features.mcp import Connection
 from deepcli.features.styles import resolve_style
-from deepcli.front_matter import read_document
-from deepcli.skill_files import search
 from deepcli.text import did_you_mean
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from deepcli.app.config import Config
 from deepcli.app.extensions.places import load_skills, sources, user_folders
 from deepcli.app.extensions.prompts import load_commands
 from deepcli.app.extensions.servers import connections
-from deepcli.bundled import bundled
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Listener, Notice, Result
+from deepcli.extension_files.bundled import bundled
 from deepcli.features.hooks import Hook, HookRunner
 from deepcli.features.mcp import McpTools
 from deepcli.features.permissions import Policy

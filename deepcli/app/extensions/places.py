@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from deepcli.app.config import Config
-from deepcli.bundled import bundled
-from deepcli.discovery import Folder, Report
+from deepcli.extension_files.bundled import bundled
+from deepcli.extension_files.discovery import Folder, Report
+from deepcli.extension_files.skills import Skill, find_skills, first_of_each_name
 from deepcli.paths import config_dir
-from deepcli.skill_files import Skill, find_skills, first_of_each_name
 
 Kind = Literal["skills", "agents", "commands", "styles"]
 

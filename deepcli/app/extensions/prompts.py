@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from deepcli.app.commands.registry import Command, Send
 from deepcli.app.config import Config
 from deepcli.app.extensions.places import sources
-from deepcli.discovery import Report
+from deepcli.extension_files.discovery import Report
+from deepcli.extension_files.front_matter import BrokenFile, text_of
+from deepcli.extension_files.skills import Skill
+from deepcli.extension_files.templates import Template, fill_variables
 from deepcli.features.expansion import expand, variables
 from deepcli.features.skills import open_files
-from deepcli.front_matter import BrokenFile, text_of
-from deepcli.skill_files import Skill
-from deepcli.templates import Template, fill_variables
 
 if TYPE_CHECKING:
     from deepcli.app.session import Session

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from deepcli.app.extensions.places import project_folders
-from deepcli.discovery import Folder
-from deepcli.front_matter import BrokenFile, read_text
-from deepcli.templates import Template
+from deepcli.extension_files.discovery import Folder
+from deepcli.extension_files.front_matter import BrokenFile, read_text
+from deepcli.extension_files.templates import Template
 
 
 def what_runs(root: Path) -> dict[str, list[str]]:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from deepcli.app.config import Config, McpServer
 from deepcli.app.models import key_variables
 from deepcli.backends.shell import without_model_keys
-from deepcli.discovery import Report
 from deepcli.errors import UsageError
+from deepcli.extension_files.discovery import Report
 from deepcli.features.mcp import Connection, Program, Remote
 from deepcli.paths import data_dir
 

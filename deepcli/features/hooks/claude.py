@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from deepcli.claude_names import TOOL_NAMES, spellings
+from deepcli.extension_files.claude_names import TOOL_NAMES, spellings
 
 Json = dict[str, Any]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from deepcli.claude_names import spellings
 from deepcli.errors import UsageError
+from deepcli.extension_files.claude_names import spellings
 from deepcli.features.permissions.rules import parse_rule
 from deepcli.text import did_you_mean
 

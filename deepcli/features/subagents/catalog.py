@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from deepcli.discovery import best_matches
+from deepcli.extension_files.ranking import best_matches
 from deepcli.features.subagents.config import BUILT_IN, SubAgentConfig
 
 LISTING_LIMIT = 4000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from deepcli.front_matter import Fields, read_document, text_of, words_of
+from deepcli.extension_files.front_matter import Fields, read_document, text_of, words_of
 
 _INLINE_COMMAND = re.compile(r"^```![ \t]*\n((?:(?!```).*\n)*+)```[ \t]*$|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
 _COUNTS_FROM_ZERO = re.compile(r"(?<!\\)\$0(?!\w|[.,]\d)")

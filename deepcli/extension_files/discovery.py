@@ -1,15 +1,13 @@
 """Finding extension files in a folder, so that one that is broken is named and the rest load."""
 
-import math
 import os
-import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from deepcli.front_matter import BrokenFile
+from deepcli.extension_files.front_matter import BrokenFile
 
 T = TypeVar("T")
 Report = Callable[[str], None]
@@ -80,21 +78,6 @@ class Folder:
                 deeper = len(folder.parts) - len(self.path.parts) < depth
                 below[:] = sorted(child for child in below if deeper and child[0] != "." and child != "node_modules")
                 yield folder, below, sorted(file for file in files if file[0] != ".")
-
-
-def best_matches(descriptions: Mapping[str, str], query: str) -> list[str]:
-    """The names that match, best first. A rare word counts for more than a common one, and most in a name."""
-    stems = {name: (_stems(name), _stems(description)) for name, description in descriptions.items()}
-    scores = dict.fromkeys(stems, 0.0)
-    for stem in _stems(query):
-        hits = {name: 3 * (stem in named) + (stem in described) for name, (named, described) in stems.items()}
-        rarity = math.log(1 + len(hits) / (sum(map(bool, hits.values())) or 1))
-        scores = {name: score + hits[name] * rarity for name, score in scores.items()}
-    return sorted(filter(scores.get, scores), key=lambda name: (-scores[name], len(stems[name][0])))
-
-
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:6] for word in re.findall(r"[^\W\d_]+|\d+", text.lower())}
 
 
 def _is_markdown(name: str) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from deepcli.discovery import Folder, Report, best_matches, warn
-from deepcli.front_matter import BrokenFile, flag_of, text_of
-from deepcli.templates import Template
+from deepcli.extension_files.discovery import Folder, Report, warn
+from deepcli.extension_files.front_matter import BrokenFile, flag_of, text_of
+from deepcli.extension_files.ranking import best_matches
+from deepcli.extension_files.templates import Template
 
 MAX_DESCRIPTION = 1024
 _FILES_NAMED = 40
