@@ -130,6 +130,10 @@ async def test_cancel_errors_modes_commands_and_attachments(project):
                 await editor.prompt(id, "Fail.")
             with pytest.raises(RequestError, match="/cost"):
                 await editor.prompt(id, "/cots")
+            with pytest.raises(RequestError, match="empty"):
+                await editor.prompt(id, " ")
+            with pytest.raises(RequestError, match="absolute"):
+                await editor.agent.new_session(cwd="tmp", mcp_servers=[])
             with pytest.raises(RequestError):
                 await editor.prompt("no-such-session", "Hi.")
             with pytest.raises(RequestError, match="plan, ask"):
@@ -157,9 +161,14 @@ async def test_cancel_errors_modes_commands_and_attachments(project):
                 ),
                 embedded(project.write("b.py", "saved"), "not-yet-saved"),
                 embedded(project.write(".env", "TOKEN=s3cret"), "TOKEN=s3cret"),
+                embedded(project.root / ".env.never-saved", "TOKEN=s3cret"),
+                schema.ResourceContentBlock(
+                    type="resource_link", name="d", uri=project.write("d/in-folder", "").parent.as_uri()
+                ),
             )
             sent = model.requests[-1].prompt
-            assert all(part in sent for part in ("image/png", "linked", "not-yet-saved")) and "s3cret" not in sent
+            assert all(part in sent for part in ("image/png", "linked", "not-yet-saved", "in-folder"))
+            assert "s3cret" not in sent
 
 
 @pytest.mark.parametrize("leave", [lambda process: process.stdin.close(), lambda process: process.terminate()])

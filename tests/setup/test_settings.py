@@ -178,6 +178,22 @@ def test_hooks_can_be_switched_off_but_not_the_users_by_a_project(project, name,
     assert [hook.command for hook in load(project).hooks] == left
 
 
+@pytest.mark.parametrize(
+    ("text", "mode", "warning"),
+    [
+        ('{"permissions": {"defaultMode": " Plan"}}', "plan", ""),
+        ('{"permissions": {"defaultMode": "dontAsk"}}', "ask", ""),
+        ('{"permissions": {"defaultMode": "planning"}}', "edit", "Did you mean plan?"),
+        ('{"hooks": [{"command": "guard"}]}', "edit", "hooks must be a JSON object"),
+        ('{"permissions": {"allow": ["Read",], "deny": []}}', "edit", "line 1"),
+    ],
+)
+def test_a_slip_in_claude_codes_settings_is_understood_or_named(project, text, mode, warning):
+    project.write(".claude/settings.json", text)
+    config = load(project)
+    assert config.permission_mode == mode and [warning in each for each in config.warnings] == [True] * bool(warning)
+
+
 def test_a_broken_entry_of_another_tool_is_named_and_the_rest_load(project):
     hooks = [{"type": "command"}, {"type": "prompt", "prompt": "?"}, {"type": "command", "command": "ok"}]
     settings = {"hooks": {"Stop": [{"hooks": hooks}]}, "permissions": {"allow": ["Bash(ls", 1, "Read"]}}

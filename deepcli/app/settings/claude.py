@@ -2,17 +2,37 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from deepcli.app.settings.schema import HOOK, HOOK_EVENTS, MCP_SERVER, SCHEMA, Node, check, node_at
+from deepcli.app.settings.schema import (
+    HOOK,
+    HOOK_EVENTS,
+    MCP_SERVER,
+    SCHEMA,
+    Key,
+    Node,
+    check,
+    from_text,
+    node_at,
+    one_of,
+)
 from deepcli.app.settings.setting import Setting
 from deepcli.app.store import MAX_BYTES, read_text
 from deepcli.errors import UsageError
 
-MODES = {"plan": "plan", "default": "ask", "acceptEdits": "edit", "auto": "auto", "bypassPermissions": "auto"}
+MODES = {
+    "plan": "plan",
+    "default": "ask",
+    "dontAsk": "ask",
+    "acceptEdits": "edit",
+    "auto": "auto",
+    "bypassPermissions": "auto",
+}
+_DENY_RULES = re.compile(r'deny(?!"\s*:\s*\[\s*\])')
 LISTS = {name: f"permissions.{name}" for name in ("allow", "ask", "deny")} | {"additionalDirectories": "add_dirs"}
 
 
@@ -50,14 +70,14 @@ class ClaudeFiles:
         for path, document in documents.items():
             yield from self._permissions(document.get("permissions") or {}, path)
             if not self._hooks_off:
-                yield from self._hooks(document.get("hooks"), path)
+                yield from self._hooks(document, path)
 
     def _document(self, path: Path) -> dict[str, Any]:
         text = read_text(path)
         try:
             return _parse(text, path)
         except UsageError as error:
-            if "deny" in text:
+            if _DENY_RULES.search(text):
                 raise UsageError(f"{error} Its deny rules cannot be read, so deep does not start.") from None
             self._skip(error)
             return {}
@@ -73,11 +93,13 @@ class ClaudeFiles:
             for item in _items(permissions.get(theirs)):
                 if self._fits([item], node_at(ours.split(".")), f"permissions.{theirs}", path):
                     yield Setting(ours, item, str(path), adds=True)
-        if mode := MODES.get(str(permissions.get("defaultMode"))):
-            yield Setting("permission_mode", mode, str(path))
+        if written := permissions.get("defaultMode"):
+            mode = from_text(str(written), kind := one_of(*MODES))
+            if self._fits(mode, Key(kind, ""), "permissions.defaultMode", path):
+                yield Setting("permission_mode", MODES[mode], str(path))
 
-    def _hooks(self, events: Any, path: Path) -> Iterator[Setting]:
-        for event, groups in _table(events).items():
+    def _hooks(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:
+        for event, groups in self._section(document, "hooks", path).items():
             for group in map(_table, _items(groups)):
                 for theirs in map(_table, _items(group.get("hooks")) or [{}]):
                     kind = theirs.get("type", "command")
@@ -94,7 +116,7 @@ class ClaudeFiles:
         return (server for server in servers if server.key.removeprefix("mcp.") not in self._servers_off)
 
     def _servers(self, document: dict[str, Any], path: Path) -> Iterator[Setting]:
-        for name, theirs in _table(document.get("mcpServers")).items():
+        for name, theirs in self._section(document, "mcpServers", path).items():
             server = _known(_table(theirs), ("command", "args", "env", "url", "headers", "oauth"))
             if _table(theirs).get("type") == "sse":
                 server["sse"] = True
@@ -110,6 +132,11 @@ class ClaudeFiles:
         except UsageError as error:
             self._skip(error)
             return {}
+
+    def _section(self, document: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
+        if not isinstance(document.get(name) or {}, dict):
+            self._skip(f"{path}: {name} must be a JSON object.")
+        return _table(document.get(name))
 
     def _fits(self, value: Any, node: Node, name: str, path: Path) -> bool:
         try:

@@ -46,13 +46,14 @@ def read_prompt(blocks: list[Any], scratch: Path, may_attach: Callable[[Path], b
             case _:
                 raise UsageError(f"deep cannot take {block.type} in a prompt. Send text, files or images.")
     prompt.text = " ".join(words)
+    if not (prompt.text.strip() or prompt.files):
+        raise UsageError("The prompt is empty.")
     return prompt
 
 
 def _file_at(uri: str) -> Path | None:
     address = urlsplit(uri)
-    path = Path(unquote(address.path))
-    return path if address.scheme == "file" and path.is_file() else None
+    return Path(unquote(address.path)) if address.scheme == "file" else None
 
 
 def _saved(encoded: str, mime_type: str | None, scratch: Path) -> str:

@@ -141,6 +141,8 @@ class Server:
                 if not self._log.find(resume):
                     raise RequestError.session_not_found(resume)
                 await self.close_session(resume)
+            if not Path(cwd).is_absolute():
+                raise UsageError(f"cwd must be an absolute path, not {cwd!r}.")
             config = self._configure(Path(cwd))
             if not chosen_model(config):
                 raise RequestError(AUTH_REQUIRED, NO_MODEL)
