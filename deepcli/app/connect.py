@@ -15,6 +15,7 @@ from deepcli.app.config import Config
 from deepcli.app.keys import stored_key
 from deepcli.app.models import LOCAL_WINDOW, base_url_of
 from deepcli.app.providers import SERVICES, SUBSCRIPTION, key_for, provider_of, variables_of
+from deepcli.app.quick import remembering
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 
@@ -27,7 +28,10 @@ def connect(name: str, config: Config) -> Model:
     try:
         if prefix in (*config.providers, "ollama", "local"):
             return _self_hosted(prefix, model, config)
-        return infer_model(name, lambda prefix: _provider(prefix, config))
+        inferred = infer_model(name, lambda prefix: _provider(prefix, config))
+        if prefix in ("openai", "openai-chat", "anthropic"):
+            return remembering(type(inferred))(model, provider=inferred.provider)
+        return inferred
     except ImportError as error:
         extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
         raise UsageError(f"{name} needs a package. {_install(extra[0]) if extra else error}") from None
@@ -59,7 +63,17 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
             options["api_key"] = key
         elif os.environ.get(variables[0]) == "":
             raise _missing_key(prefix, variables[0])
-    return provider_class(**options) if options else infer_provider(prefix)
+    made = provider_class(**options) if options else infer_provider(prefix)
+    if provider == "anthropic":
+        made.client.max_retries = 0
+    return provider_class(openai_client=_direct(made, options["http_client"])) if provider == "openai" else made
+
+
+def _direct(provider: Provider[Any], http_client: Any) -> Any:
+    from deepcli.app.openai_client import DirectOpenAI
+
+    client = provider.client
+    return DirectOpenAI(api_key=client.api_key, base_url=client.base_url, http_client=http_client, max_retries=0)
 
 
 def _self_hosted(prefix: str, model: str, config: Config) -> Model:
@@ -82,7 +96,8 @@ def _self_hosted(prefix: str, model: str, config: Config) -> Model:
     if prefix == "ollama":
         return OllamaModel(model, provider=OllamaProvider(address, key, http_client=client), profile=profile)
     provider = OpenAICompatibleProvider(prefix, base_url=address, api_key=key, http_client=client)
-    return OpenAIChatModel(model, provider=provider, profile=profile)
+    provider = OpenAICompatibleProvider(prefix, openai_client=_direct(provider, client))
+    return remembering(OpenAIChatModel)(model, provider=provider, profile=profile)
 
 
 def _missing_key(prefix: str, variable: str) -> UsageError:

@@ -18,8 +18,8 @@ from pydantic_ai import (
     ThinkingPart,
     ToolReturnPart,
     UserPromptPart,
+    exceptions as errors,
 )
-from pydantic_ai import exceptions as errors
 from pydantic_ai.capabilities import (
     TRANSIENT_MODEL_ERRORS,
     AbstractCapability,
@@ -76,8 +76,7 @@ class Faults(AbstractCapability[DeepAgentDeps]):
     _substitute: Model | None = field(default=None, init=False)
 
     def get_model_settings(self) -> Callable[[Context], ModelSettings]:
-        """The SDK's own retries would be unseen, and would multiply ours."""
-        return lambda ctx: {} if "max_retries" in getattr(ctx.model, "unsupported_settings", ()) else {"max_retries": 0}
+        return _without_sdk_retries
 
     async def for_run(self, ctx: Context) -> "Faults":
         return replace(self)
@@ -140,6 +139,12 @@ class Faults(AbstractCapability[DeepAgentDeps]):
             return True
         self._given_up = error
         return False
+
+
+def _without_sdk_retries(ctx: Context) -> ModelSettings:
+    """They would be unseen, and multiply ours. The setting costs a copy of the client at each request."""
+    has_none = getattr(getattr(ctx.model, "client", None), "max_retries", None) == 0
+    return {} if has_none or "max_retries" in getattr(ctx.model, "unsupported_settings", ()) else {"max_retries": 0}
 
 
 def _is_empty(response: ModelResponse) -> bool:

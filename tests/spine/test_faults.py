@@ -103,7 +103,7 @@ async def test_a_tools_exception_is_a_result():
 
 
 async def test_a_wait_can_be_interrupted(project):
-    async with project.session([Reply(status=429, headers={"Retry-After": "200"})]) as (session, ran):
+    async with project.session([Reply(status=429, headers={"Retry-After": "200"})]) as (session, _):
         session.deps.listeners.append(lambda event: isinstance(event, events.Retrying) and session.cancel())
         assert (await asyncio.wait_for(session.send("Go."), 60)).exit_code == 130
         assert (await session.send("Again.")).result == "done"

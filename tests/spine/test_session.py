@@ -1,14 +1,18 @@
+import json
+import re
 from itertools import pairwise
 
 import pytest
+from pydantic_ai import Agent, BinaryContent
 from rig import PROTOCOLS
 
-from deepcli import UsageError, events
+from deepcli import UsageError, events, load_config
 from deepcli.app.commands import is_command
+from deepcli.app.models import resolve_model
 from deepcli.testing import Reply, call
 
-BUILT_IN = """help rewind redo diff plan approvals memory todos cost context compact clear model effort style resume fork
-    checkpoint agents skills mcp hooks init review copy export exit"""
+BUILT_IN = """help rewind redo diff plan approvals memory todos cost context compact clear model effort style
+    resume fork checkpoint agents skills mcp hooks init review copy export exit"""
 TODOS = [{"content": "Mend it", "status": "in_progress", "active_form": "Mending it"}]
 
 
@@ -163,3 +167,19 @@ async def test_the_git_state_is_told_without_running_the_repositorys_programs(pr
     assert " M a.txt" in (await project.turn([])).sent
     project.git("config", "filter.odd.clean", "touch ran; cat")
     assert "git branch then:\\nmain" in (await project.turn([], no_sandbox=True)).sent and not project.has("ran")
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+async def test_the_quick_models_send_what_pydantic_ais_own_would(project, name):
+    def look(path: str, depth: int = 1) -> list:
+        return ["é", BinaryContent(b"\x89PNG", media_type="image/png")]
+
+    script = [Reply("Hm.", [("look", {"path": "a"})]), call("look"), Reply("One."), Reply("Two.")]
+    bodies = []
+    for quick in (True, False):
+        with project.serving(script) as server:
+            model = resolve_model(name, load_config(project.root, {})) if quick else server.model(name)
+            await Agent(model, instructions="Be brief.", tools=[look]).run("Go.")
+            await Agent(model).run("No tools.")
+        bodies.append([json.loads(re.sub(rb"(call|msg|fc|toolu)_\w{8,}", b"id", r.raw)) for r in server.requests])
+    assert bodies[0] == bodies[1]
