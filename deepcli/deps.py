@@ -40,8 +40,11 @@ class Slots:
 
 @dataclass
 class DeepAgentDeps:
+    """All the state of one conversation: its files, todos, cost and who hears of them."""
+
     backend: BackendProtocol = field(default_factory=StateBackend)
     files: dict[str, FileData] = field(default_factory=dict[str, FileData])
+    """A `StateBackend`'s files. Those given here are written to it."""
     todos: list[Todo] = field(default_factory=list[Todo])
     subagents: dict[str, Any] = field(default_factory=dict[str, Any])
     """Ready-made agents that `task` can delegate to, by name."""
@@ -58,6 +61,12 @@ class DeepAgentDeps:
     """Feature state that subagents share with their parent, such as the permission policy."""
     own: Slots = field(default_factory=Slots, repr=False)
     """Feature state of this agent alone, such as the files that it has read."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.backend, StateBackend) and self.files is not self.backend.files:
+            for path, file in self.files.items():
+                self.backend.write(path, file["content"])
+            self.files = self.backend.files
 
     def emit(self, event: Event) -> None:
         event.agent = event.agent or self.agent

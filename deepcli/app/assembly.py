@@ -1,6 +1,5 @@
 """From a config to an agent. The command has no private door: all goes through `create_deep_agent`."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic_ai import Agent, ModelSettings
@@ -9,6 +8,7 @@ from pydantic_ai.models import Model
 from deepcli.agent import create_deep_agent
 from deepcli.app.config import Config
 from deepcli.app.models import is_local, model_name, resolve_model
+from deepcli.app.settings.claude import claude_dir
 from deepcli.deps import DeepAgentDeps
 from deepcli.features.ask_user import AskUser
 from deepcli.features.plan import PlanMode
@@ -25,7 +25,7 @@ def build_agent(
     options: dict[str, Any] = {
         "image_support": True,
         "context_discovery": True,
-        "context_user_dirs": [Path.home() / ".claude", config_dir()],
+        "context_user_dirs": [claude_dir(), config_dir()],
         "project_root": config.root,
         "share_claude_md": config.share_claude_md,
         "model_settings": _model_settings(config),

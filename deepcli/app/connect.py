@@ -23,8 +23,7 @@ from deepcli.text import did_you_mean
 def connect(name: str, config: Config) -> Model:
     prefix, _, model = name.partition(":")
     if not model.strip():
-        hint = f"{prefix}:{SERVICES[prefix].default_model}" if prefix in SERVICES else f"openai:{prefix}"
-        raise UsageError(f"A model is written provider:name, such as {hint}, and {name!r} is not.")
+        raise UsageError(f"A model is written provider:name, such as {_likely(prefix)}, and {name!r} is not.")
     try:
         if prefix in (*config.providers, "ollama", "local"):
             return _self_hosted(prefix, model, config)
@@ -38,7 +37,15 @@ def connect(name: str, config: Config) -> Model:
     except UserError as error:
         # The library's advice goes on to speak of Python arguments.
         wanted = re.search(r"Set the `(\w+)` environment variable", str(error))
-        raise _missing_key(prefix, wanted[1]) if wanted else UsageError(f"{name}: {error}") from None
+        raise _missing_key(prefix, wanted[1], config) if wanted else UsageError(f"{name}: {error}") from None
+
+
+def _likely(word: str) -> str:
+    if word in SERVICES:
+        return f"{word}:{SERVICES[word].default_model}"
+    if word.partition("/")[0] in SERVICES:
+        return word.replace("/", ":", 1)
+    return "local:FILE.gguf" if word == "local" else f"openai:{word}"
 
 
 def _install(package: str) -> str:
@@ -62,7 +69,7 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
         if key := stored_key(variables[0]):
             options["api_key"] = key
         elif os.environ.get(variables[0]) == "":
-            raise _missing_key(prefix, variables[0])
+            raise _missing_key(prefix, variables[0], config)
     made = provider_class(**options) if options else infer_provider(prefix)
     if provider == "anthropic":
         made.client.max_retries = 0
@@ -91,7 +98,7 @@ def _self_hosted(prefix: str, model: str, config: Config) -> Model:
         return LocalModel(model, config.cwd, config.context_window or LOCAL_WINDOW, profile)
     key, server = key_for(prefix, config), config.providers.get(prefix)
     if server and server.api_key_env and not key:
-        raise _missing_key(prefix, server.api_key_env)
+        raise _missing_key(prefix, server.api_key_env, config)
     client = batching_client()
     if prefix == "ollama":
         return OllamaModel(model, provider=OllamaProvider(address, key, http_client=client), profile=profile)
@@ -100,6 +107,7 @@ def _self_hosted(prefix: str, model: str, config: Config) -> Model:
     return remembering(OpenAIChatModel)(model, provider=provider, profile=profile)
 
 
-def _missing_key(prefix: str, variable: str) -> UsageError:
-    login = f", or store a key with `deep login {provider_of(prefix)}`" if variable.endswith("KEY") else ""
+def _missing_key(prefix: str, variable: str, config: Config) -> UsageError:
+    can_store = variable.endswith("KEY") and provider_of(prefix) in (*SERVICES, *config.providers)
+    login = f", or store a key with `deep login {provider_of(prefix)}`" if can_store else ""
     return UsageError(f"{prefix} needs {variable}. Set that variable{login}.")

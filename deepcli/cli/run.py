@@ -49,7 +49,7 @@ def run(
     printer = Printer(output_format)
     try:
         config = flags.load_config()
-        schema = _read_schema(flags.cwd / json_schema) if json_schema else None
+        schema = read_schema(flags.cwd / json_schema) if json_schema else None
         task = _with_piped_input(" ".join(prompt or ()), printer)
         resume = flags.conversation_id(config)
         code = run_once(config, task, printer, files=flags.files, resume=resume, schema=schema)
@@ -73,7 +73,7 @@ def _with_piped_input(prompt: str, printer: Printer) -> str:
     return task
 
 
-def _read_schema(path: Path) -> dict[str, Any]:
+def read_schema(path: Path) -> dict[str, Any]:
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
