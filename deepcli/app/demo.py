@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -65,18 +66,17 @@ class Player:
         self._played = 0
 
     def __call__(self, request: Request) -> Reply:
-        step, self._played = self._played, self._played + 1
-        if step > len(SCRIPT) or (step and len(request.tool_results) != sum(len(r.calls) for r in SCRIPT[:step])):
-            reply = Reply(AFTERWARDS)
-        elif step < len(SCRIPT):
-            reply = SCRIPT[step]
-        else:
-            reply = Reply(
-                FIXED
-                if any(result.count("passed") == 2 and "FAILED" not in result for result in request.tool_results)
-                else STOPPED
-            )
-        return Reply(reply.text, reply.calls, delta_chars=16, delta_pause=self._pause)
+        reply = self._line(request.tool_results)
+        self._played += 1
+        return replace(reply, delta_chars=16, delta_pause=self._pause)
+
+    def _line(self, results: list[str]) -> Reply:
+        on_script = len(results) == sum(len(reply.calls) for reply in SCRIPT[: self._played])
+        if not on_script or self._played > len(SCRIPT):
+            return Reply(AFTERWARDS)
+        if self._played < len(SCRIPT):
+            return SCRIPT[self._played]
+        return Reply(FIXED if any(result.count("passed") == 2 for result in results) else STOPPED)
 
 
 @contextmanager

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from deepcli import __version__
+from deepcli.app.agents import agent_options
 from deepcli.app.config import Config
+from deepcli.app.extensions import Extensions
 from deepcli.app.models import base_url_of, model_name, resolve_model
 from deepcli.app.providers import key_for, provider_of
 from deepcli.app.safety import sandbox_status
 from deepcli.app.servers import served_models
 from deepcli.app.settings import Loaded, load
 from deepcli.errors import DeepError
+from deepcli.events import Event, Notice
 from deepcli.log import Log
 
 TOOLS = {"git": "The model is not told the repository's state.", "rg": "Searches are slower. Install ripgrep."}
@@ -35,6 +38,7 @@ def examine(cwd: Path) -> Iterator[Finding]:
     else:
         yield from _settings(loaded)
         yield from _models(loaded.config)
+        yield from _extensions(loaded.config)
         yield from _mcp_servers(loaded.config)
     works, detail = sandbox_status()
     yield Finding("ok" if works else "note", "sandbox", detail)
@@ -69,10 +73,20 @@ def _usable(name: str, config: Config) -> str:
         return f"{name}, with {server_command(name.removeprefix('local:'), config.cwd)[0]}"
     resolve_model(name, config)
     if address := base_url_of(provider, config):
-        return (
-            f"{name}; {address} serves {', '.join(served_models(address, key_for(provider, config))[:5]) or 'nothing'}"
-        )
+        served = served_models(address, key_for(provider, config))
+        return f"{name}; {address} serves {', '.join(served[:5]) or 'nothing'}"
     return f"{name}; its key is there, and was not tried"
+
+
+def _extensions(config: Config) -> Iterator[Finding]:
+    """Reads skills, commands, styles, hooks and subagents as a session would."""
+    events: list[Event] = []
+    try:
+        Extensions(config, events.append, wait_for_mcp=False).options(config)
+        agent_options(config, events.append)
+    except DeepError as error:
+        yield Finding("FAIL", "files", str(error))
+    yield from (Finding("note", "files", event.text) for event in events if isinstance(event, Notice))
 
 
 def _mcp_servers(config: Config) -> Iterator[Finding]:

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from deepcli.app.models import chosen_model
 from deepcli.app.settings import Loaded, load, project_file, set_value, user_file
 from deepcli.app.settings.notation import is_one_item, parse_key, parse_value
-from deepcli.app.settings.setting import in_effect, nest, value_at
+from deepcli.app.settings.setting import Setting, in_effect, nest, value_at
 from deepcli.app.settings.sources import defaults, find_root
 from deepcli.errors import UsageError
 from deepcli.text import spelled_out
@@ -24,7 +25,9 @@ InProject = Annotated[bool, typer.Option("--project", help="Write the project's 
 @app.command()
 def show(as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False) -> None:
     """Show each setting in effect here, and where it comes from."""
-    settings = [setting.masked() for setting in in_effect([*defaults(), *_load().settings])]
+    config, given, _ = _load()
+    by_key = [Setting("model", model, "default, for the key that you have")] if (model := chosen_model(config)) else []
+    settings = [setting.masked() for setting in in_effect([*by_key, *defaults(), *given])]
     if as_json:
         return say(json.dumps([{"key": key, "value": value, "source": source} for key, value, source, _ in settings]))
     width = min(44, max(len(str(setting)) for setting in settings))

@@ -47,6 +47,9 @@ def choose(question: str, options: Sequence[str]) -> int:
 def _read(prompt: str, *, secret: bool = False) -> str:
     try:
         return (getpass.getpass if secret else input)(prompt).strip()
+    except KeyboardInterrupt:
+        print()
+        raise
     except EOFError:
         print()
         raise UsageError("No answer was given, so nothing was changed.") from None

@@ -34,7 +34,8 @@ def log_in(provider: str, config: Config, *, device: bool = False) -> None:
         say(f"Signed in. The tokens are in {asyncio.run(sign_in(_visit, device=device))}.")
         return
     name = key_name(provider, config)
-    key = ask(f"{name} (not shown)", secret=True) if sys.stdin.isatty() else decode(sys.stdin.buffer.read()).strip()
+    given = ask(f"{name} (not shown)", secret=True) if sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+    key = given.rpartition(f"{name}=")[2].strip().strip("'\"")  # it may be copied from a script or a .env
     if not (key and key.isascii() and key.isprintable() and " " not in key):
         raise UsageError("That is not a key: a key is one word of plain letters, digits and signs. Nothing was stored.")
     say(f"The key is in {store_key(name, key)}.")

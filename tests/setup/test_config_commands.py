@@ -78,9 +78,11 @@ def test_show_says_where_each_value_comes_from_and_hides_tokens(project, monkeyp
     project.write(USER, 'style = "a"\n[mcp.x]\ncommand = "x"\nenv.TOKEN = "s3cret"')
     project.deep("config", "set", "--project", "style", "formal")
     monkeypatch.setenv("DEEP_MAX_TURNS", "4")
+    monkeypatch.setenv("OPENAI_API_KEY", "s3cret")
     shown = {item["key"]: (item["value"], item["source"]) for item in project.deep("config", "show", "--json").json}
     assert shown["style"] == ("formal", str(project.root / ".deep/config.toml"))
     assert (shown["max_turns"], shown["permission_mode"]) == ((4, "DEEP_MAX_TURNS"), ("edit", "default"))
+    assert shown["model"][0].startswith("openai:") and shown["model"][1].startswith("default")
     text = project.deep("config", "show").out
     assert str(user_file()) in text and "s3cret" not in text + json.dumps(shown)
 
@@ -107,6 +109,10 @@ def test_doctor_names_what_is_wrong_and_prints_no_key(project, monkeypatch):
     assert "s3cret" not in report and not server.requests
     project.write(".deep/config.toml", "modle = 1")
     assert "Did you mean model?" in project.deep("doctor", code=1).out
+    project.write(".deep/config.toml", 'style = "consise"')
+    project.write(".deep/commands/broken.md", "---\ndescription: never closed\n")
+    report = project.deep("doctor", code=1).out
+    assert "Did you mean concise?" in report and "broken.md:1" in report
 
 
 def test_one_item_joins_a_list_and_a_whole_list_replaces_it(project):

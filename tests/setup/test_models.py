@@ -5,6 +5,7 @@ import pytest
 from keyring.backend import KeyringBackend
 
 from deepcli.app import keys
+from deepcli.app.keys import stored_key
 from deepcli.app.models import full_name, is_local, key_variables, model_name, resolve_model
 from deepcli.app.providers import SERVICES
 from deepcli.app.settings import load_config
@@ -147,3 +148,8 @@ def test_with_a_keyring_the_file_holds_no_key():
         assert keys.find_key("A_KEY") == "s3cret" and keys.forget_key("A_KEY") and not held
     finally:
         keyring.set_keyring(usual)
+
+
+def test_a_key_may_be_pasted_as_a_line_of_a_script(project):
+    project.deep("login", "openai", input='export OPENAI_API_KEY="sk-abc="\r\n')
+    assert stored_key("OPENAI_API_KEY") == "sk-abc="

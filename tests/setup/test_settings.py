@@ -141,6 +141,13 @@ def test_variables_are_typed_and_a_wrong_one_is_named(project, monkeypatch):
         load(project)
 
 
+def test_a_misspelt_variable_is_named(project, monkeypatch):
+    monkeypatch.setenv("DEEP_PERMISION_MODE", "plan")
+    monkeypatch.setenv("DEEP_PROJECT_DIR", "/")
+    (warning,) = load(project).warnings
+    assert "Did you mean DEEP_PERMISSION_MODE?" in warning
+
+
 def test_claude_codes_files_and_their_twins_are_read(project):
     hook = {"type": "command", "command": "lint", "timeout": 5, "async": True, "statusMessage": "…"}
     project.write("../.claude/settings.json", json.dumps({"permissions": {"allow": ["Bash(ls:*)"]}, "theme": "dark"}))

@@ -85,7 +85,7 @@ class ClaudeFiles:
     def _permissions(self, given: Any, path: Path) -> Iterator[Setting]:
         permissions = _table(given)
         try:
-            denials = {"deny": permissions.get("deny") or []} if permissions else given
+            denials: Any = {"deny": permissions.get("deny") or []} if permissions else given
             check(denials, SCHEMA["permissions"], "permissions")
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from deepcli.app.config import Config
 from deepcli.app.settings.schema import VERSION, check, node_at
@@ -27,8 +27,8 @@ def set_value(file: Path, key: Sequence[str], value: Any, *, extend: bool = Fals
     with writing(file) as save:
         text = read_text(file)
         values = parse_toml(text, file)
-        if extend and isinstance(items := value_at(values, key), list):
-            value = [*items, *(item for item in value if item not in items)]
+        if extend and value and isinstance(items := value_at(values, key), list):
+            value = [*cast(list[Any], items), *(item for item in value if item not in items)]
         document = tomlkit.parse(text) if text.strip() else {"version": VERSION}
         _put(document, key, value)
         text = tomlkit.dumps(document) if text.strip() else tomli_w.dumps(document)

@@ -35,7 +35,7 @@ def load(cwd: Path, flags: dict[str, Any], *, trust: bool = False) -> Loaded:
         raise UsageError(f"There is no folder {cwd}.")
     cwd = cwd.resolve()
     root = sources.find_root(cwd)
-    warnings: list[str] = []
+    warnings = list(sources.misspelt_variables())
     claude = ClaudeFiles(warnings)
 
     user = [*claude.of_user(root), *sources.from_file(sources.user_file()), *sources.from_stored_rules(root)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from deepcli.app.store import Store, read_text
 from deepcli.errors import UsageError
 from deepcli.paths import config_dir
 
+_PREFIX = "DEEP_"
 STORED_RULES = Store("rules")
 """What "always" and `/approvals` keep, by project."""
 
@@ -63,7 +65,7 @@ def from_stored_rules(root: Path) -> Iterator[Setting]:
 
 
 def variable_for(key: str) -> str:
-    return f"DEEP_{key.upper().replace('.', '_')}"
+    return f"{_PREFIX}{key.upper().replace('.', '_')}"
 
 
 def variable_keys() -> list[str]:
@@ -79,6 +81,14 @@ def from_environment() -> Iterator[Setting]:
             value = from_text(text, keys[name].kind)
             check(value, keys[name], variable)
             yield Setting(name, value, variable)
+
+
+def misspelt_variables() -> Iterator[str]:
+    """Other programs may use the prefix too, so only a near miss is named, and it is no error."""
+    known = [variable_for(key).removeprefix(_PREFIX) for key in variable_keys()]
+    for name in (name.removeprefix(_PREFIX) for name in os.environ if name.startswith(_PREFIX)):
+        if name not in known and (near := get_close_matches(name, known, 1, 0.75)):
+            yield f"{_PREFIX}{name} is not a setting, and was ignored. Did you mean {_PREFIX}{near[0]}?"
 
 
 def from_flags(flags: dict[str, Any], cwd: Path) -> Iterator[Setting]:

@@ -1,12 +1,12 @@
 """What a folder's own files may do before the user trusts it, and whether they have."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 from deepcli.app.config import Config
-from deepcli.app.extensions.runnable import what_runs
 from deepcli.app.providers import user_has
 from deepcli.app.settings.scripts import scripts_in
 from deepcli.app.settings.setting import Setting
@@ -53,10 +53,19 @@ class Trust(NamedTuple):
 def review(root: Path, project: list[Setting], user: Config) -> Trust:
     """Judge a project's settings against what the user's own files ask for."""
     accepted = TRUSTED.read().get(str(root))
-    needed = [setting for setting in project if not _is_harmless(setting, user)]
-    if root != Path.home().resolve():
-        needed += [Setting(file, acts, str(root / file)) for file, acts in what_runs(root).items()]
+    needed = [*(setting for setting in project if not _is_harmless(setting, user)), *_runnable_files(root)]
     return Trust(root, {str(setting): setting for setting in needed}, None if accepted is None else set(accepted))
+
+
+def _runnable_files(root: Path) -> list[Setting]:
+    """Skills and commands that do more than add text. A project that has none is spared the import of their readers."""
+    hidden = (name for name in os.listdir(root) if name.startswith("."))
+    folders = (root / name / kind for name in hidden for kind in ("skills", "commands"))
+    if root == Path.home().resolve() or not any(map(os.path.lexists, folders)):
+        return []
+    from deepcli.app.extensions.runnable import what_runs
+
+    return [Setting(file, acts, str(root / file)) for file, acts in what_runs(root).items()]
 
 
 def _is_harmless(setting: Setting, user: Config) -> bool:

@@ -153,9 +153,13 @@ def _visibility(deps: DeepAgentDeps, folder: str) -> Callable[[Path], bool]:
 async def _perform(backend: BackendProtocol, path: str, work: Callable[[], T]) -> T:
     """Work on a small file nearby costs less than the hop to a thread."""
     with _explaining(backend, path):
-        if is_nearby(backend) and (not backend.exists(path) or backend.stat(path).size <= _QUICK_BYTES):
-            return work()
-        return await asyncio.to_thread(work)
+        return work() if is_nearby(backend) and _size(backend, path) <= _QUICK_BYTES else await asyncio.to_thread(work)
+
+
+def _size(backend: BackendProtocol, path: str) -> int:
+    with suppress(OSError):
+        return backend.stat(path).size
+    return 0
 
 
 @contextmanager
