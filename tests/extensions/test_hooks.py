@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import shlex
+import sys
 
 import pytest
 from pydantic_ai import Agent, ToolFailed
@@ -302,3 +303,19 @@ async def test_a_hook_with_arguments_and_a_condition(project):
     commands = [call("execute", command=line) for line in ("echo git push", "ls && git push origin")]
     ran = await turn(project, [*commands, WRITE, call("write_file", path="a.lock", content="x")])
     assert ["not $HERE" in result for result in ran.results] == [False, True, False, True]
+
+
+async def test_a_hook_reads_the_transcript_in_claude_codes_format(project):
+    project.write("copy.py", "import json, sys; print(open(json.load(sys.stdin)['transcript_path']).read(), end='')")
+    hooks(project, Stop=f"{sys.executable} -I copy.py > ../seen.jsonl", SessionEnd="cat > ../end.json")
+    async with project.session([WRITE, Reply("Written."), Reply("Again."), Reply("Anew.")], trust=True) as (session, _):
+        await session.send("One.")
+        await session.send("Two.")
+        one, use, result, written, two, again = (line["message"]["content"] for line in seen(project))
+        assert (one, written[0]["text"], two, again[0]["text"]) == ("One.", "Written.", "Two.", "Again.")
+        assert (use[0]["name"], use[0]["input"]["file_path"]) == ("Write", str(project.root / "a.txt"))
+        assert result[0]["tool_use_id"] == use[0]["id"]
+        await session.command("/clear")
+        await session.send("Three.")
+        assert [line["type"] for line in seen(project)] == ["user", "assistant"]
+    assert not os.path.exists(json.loads(project.read("../end.json"))["transcript_path"])

@@ -15,6 +15,7 @@ from pydantic_ai.capabilities import (
     ValidatedToolArgs,
     WrapToolExecuteHandler,
 )
+from pydantic_ai.models import ModelRequestContext
 from pydantic_graph import End
 
 from deepcli.backends import LocalBackend
@@ -42,7 +43,10 @@ class _Turn:
 
 @dataclass
 class Hooks(AbstractCapability[DeepAgentDeps]):
-    """Put it outside the permission check, which then sees the arguments as the hooks left them."""
+    """Runs hooks and middleware.
+
+    Put it before the permission check, which then sees the arguments as the hooks left them.
+    """
 
     hooks: Sequence[Hook] = ()
     middleware: Sequence[AgentMiddleware] = ()
@@ -56,25 +60,26 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
         await _runner(ctx).started()
         if ctx.deps.agent:
             _tell(ctx, (await _runner(ctx).fire(ctx.deps, HookEvent.SUBAGENT_START)).context)
-        elif ctx.prompt is not None:
+            return
+        _runner(ctx).transcript.messages = ctx.messages
+        if ctx.prompt is not None:
             parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt
-            prompt = next((part for part in parts if isinstance(part, str)), "")
-            result = await _runner(ctx).fire(ctx.deps, HookEvent.USER_PROMPT_SUBMIT, prompt=prompt)
-            if result.halt or not result.allow:
-                raise DeepError(f"A hook blocked the prompt. {result.reason}".strip())
-            _tell(ctx, *await _runner(ctx).start_context(), result.context)
+            await _runner(ctx).submit(ctx.deps, next((part for part in parts if isinstance(part, str)), ""))
+
+    async def before_model_request(self, ctx: Context, request_context: ModelRequestContext) -> ModelRequestContext:
+        if not ctx.deps.agent:
+            _runner(ctx).transcript.messages = ctx.messages  # the run's own list, which grows
+            _tell(ctx, *await _runner(ctx).take_context())
+        return request_context
 
     async def after_node_run(
         self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]", result: "NodeResult[DeepAgentDeps]"
     ) -> "NodeResult[DeepAgentDeps]":
         if halt := ctx.deps.own.get(_Turn).halt:
             raise halted(halt)
-        if not Agent.is_call_tools_node(node):  # a run that only compacts ends without one, and is no turn
-            return result
-        if isinstance(result, End) and not ctx.pending_messages:
+        # A run that only compacts ends at another node, and is no turn.
+        if Agent.is_call_tools_node(node) and isinstance(result, End) and not ctx.pending_messages:
             await self._before_stopping(ctx, result.data.output)
-        elif not ctx.deps.agent:
-            _tell(ctx, *await _runner(ctx).start_context())  # a compaction starts the session anew
         return result
 
     async def wrap_tool_execute(

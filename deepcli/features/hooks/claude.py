@@ -31,7 +31,7 @@ def to_claude(payload: Json) -> Json:
     args = {_ARGUMENTS.get(tool, {}).get(key, key): value for key, value in given.items()}
     if "file_path" in args:
         args["file_path"] = os.path.normpath(Path(payload["cwd"], os.path.expanduser(str(args["file_path"]))))
-    if tool == "execute" and args.get("timeout"):
+    if tool == "execute" and isinstance(args.get("timeout"), int | float):
         args["timeout"] = round(args["timeout"] * 1000)
     if "tool_response" in payload:
         translated["tool_response"] = _response(tool, args, payload["tool_response"])

@@ -10,7 +10,10 @@ Context = RunContext[DeepAgentDeps] | None
 
 
 class AgentMiddleware:
-    """Override what you need. It runs inside the hooks and before the permission check, for subagents too."""
+    """Your own code around every tool call. Override what you need.
+
+    It runs inside the hooks and before the permission check, for subagents too.
+    """
 
     async def before_tool_call(
         self, tool_name: str, tool_args: dict[str, Any], deps: DeepAgentDeps, ctx: Context = None

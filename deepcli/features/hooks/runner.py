@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -18,8 +17,10 @@ from deepcli.events import Mode, Notice
 from deepcli.features.checkpoints import recorded
 from deepcli.features.hooks.claude import Json, subagent_type
 from deepcli.features.hooks.command import run_command
+from deepcli.features.hooks.transcript import TranscriptFile
 from deepcli.features.hooks.types import Advice, Hook, HookEvent, HookInput, HookResult
 from deepcli.features.permissions import Policy
+from deepcli.features.recorder import transcript_of
 from deepcli.questions import Approval, Decision
 from deepcli.text import shorten
 
@@ -63,23 +64,44 @@ class HookRunner:
     mode: Callable[[], Mode] = field(default=lambda: "edit")
     calls: dict[tuple[str, str], Call] = field(default_factory=dict[tuple[str, str], Call])
     """Those that are under way, by agent and id."""
+    transcript: TranscriptFile = field(default_factory=TranscriptFile)
+    _for_model: list[str] = field(default_factory=list[str])
     _starts: list[asyncio.Task[HookResult]] = field(default_factory=list[asyncio.Task[HookResult]])
     _background: set[asyncio.Task[HookResult]] = field(default_factory=set[asyncio.Task[HookResult]])
 
     def begin(self, deps: DeepAgentDeps, source: str) -> None:
         """Start the `SessionStart` hooks. Only the next request waits for them."""
         deps.shared.put(self)
+        if stored := transcript_of(deps):
+            self.transcript.messages = stored.messages
         self._starts.append(asyncio.create_task(self.fire(deps, HookEvent.SESSION_START, source=source)))
 
     async def started(self) -> None:
         if self._starts:
             await asyncio.wait(self._starts)
 
-    async def start_context(self) -> list[str]:
-        """What the `SessionStart` hooks have for the model, once."""
+    async def submit(self, deps: DeepAgentDeps, prompt: str) -> None:
+        """Put the user's words before the `UserPromptSubmit` hooks. Raises `DeepError` if one blocks them."""
+        result = await self.fire(deps, HookEvent.USER_PROMPT_SUBMIT, prompt=prompt)
+        if result.halt or not result.allow:
+            raise DeepError(f"A hook blocked the prompt. {result.reason}".strip())
+        self._for_model.append(result.context)
+
+    async def admits(self, deps: DeepAgentDeps, steering: str) -> bool:
+        """The same for words that steer a turn, which goes on without them if they are blocked."""
+        try:
+            await self.submit(deps, steering)
+        except DeepError as blocked:
+            deps.emit(Notice(str(blocked), "warning"))
+            return False
+        return True
+
+    async def take_context(self) -> list[str]:
+        """What the `SessionStart` and `UserPromptSubmit` hooks have for the model, once."""
         await self.started()
-        starts, self._starts = self._starts, []
-        return [(await start).context for start in starts]
+        texts = [*(start.result().context for start in self._starts), *self._for_model]
+        self._starts, self._for_model = [], []
+        return texts
 
     async def end(self, deps: DeepAgentDeps, reason: str) -> None:
         try:
@@ -91,6 +113,7 @@ class HookRunner:
             for task in unfinished:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
+            self.transcript.close()
 
     async def fire(self, deps: DeepAgentDeps, event: HookEvent, call: Call | None = None, **details: Any) -> HookResult:
         """Run the matching hooks side by side, and combine their answers so that the most cautious wins."""
@@ -122,10 +145,11 @@ class HookRunner:
         return call is not None and policy.judge(call.tool, call.effect, call.args).action == "refuse"
 
     def _payload(self, deps: DeepAgentDeps, event: HookEvent) -> Json:
+        session_id = deps.conversation.id if deps.conversation else ""
         return {
             "hook_event_name": event.value,
-            "session_id": deps.conversation.id if deps.conversation else "",
-            "transcript_path": os.devnull,
+            "session_id": session_id,
+            "transcript_path": self.transcript.update(session_id, str(self.cwd)),
             "cwd": str(self.cwd),
             "permission_mode": self.mode(),
         }

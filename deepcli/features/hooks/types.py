@@ -17,6 +17,8 @@ _LIST_OF_NAMES = re.compile(r"[\w\s,|-]+")
 
 
 class HookEvent(StrEnum):
+    """When a hook runs. The values are Claude Code's names."""
+
     SESSION_START = "SessionStart"
     USER_PROMPT_SUBMIT = "UserPromptSubmit"
     PRE_TOOL_USE = "PreToolUse"
@@ -34,6 +36,8 @@ class HookEvent(StrEnum):
 
 @dataclass(frozen=True)
 class HookInput:
+    """What a hook's handler is told."""
+
     event: HookEvent
     payload: dict[str, Any]
     """All of it, as a command gets it on standard input."""
@@ -49,6 +53,8 @@ class HookInput:
 
 @dataclass
 class HookResult:
+    """What a hook's handler answers. The default has no effect."""
+
     allow: bool = True
     """False blocks the call, the prompt or the end of the turn, for `reason`. True only means no objection."""
     reason: str = ""
@@ -69,6 +75,8 @@ Handler = Callable[[HookInput], HookResult | Awaitable[HookResult | None] | None
 
 @dataclass(frozen=True)
 class Hook:
+    """A shell `command` or a Python `handler` that runs at `event`."""
+
     event: HookEvent
     command: str | None = None
     handler: Handler | None = None
