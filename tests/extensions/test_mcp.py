@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from deepcli.app.extensions.servers import expand
 from deepcli.errors import UsageError
 from deepcli.events import Notice
 from deepcli.features.mcp.tools import tool_name
-from deepcli.testing import call
+from deepcli.testing import Reply, call
 
 SMALL = {"command": sys.executable, "args": [small_server.__file__]}
 BROWSER = """
@@ -244,3 +245,24 @@ def test_names_fit_every_provider():
     assert tool_name("my server", "a.b") == "mcp__my_server__a_b"
     long = {tool_name("s" * 70, tool) for tool in ("one", "two")}
     assert [len(name) for name in long] == [64, 64]
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+async def test_a_late_server_leaves_the_cached_prefix_alone(project, monkeypatch, model):
+    monkeypatch.setattr(loaded, "MCP_WAIT_SECONDS", 0.01)
+    late = 'until [ -e go ]; do sleep 0.02; done; FILLERS=$(cat go) exec "$0" "$1"'
+    configure(project, small={"command": "sh", "args": ["-c", late, sys.executable, small_server.__file__]})
+    script = [Reply("One."), call("use_tool", name="mcp__small__look", arguments="{}"), Reply("Two.")]
+    script.append(call("use_tool", name="mcp__small__filler_0", arguments="{}"))
+    async with project.session(script, trust=True, allow=["mcp__small"], model=model) as (session, ran):
+        await session.send("Go.")
+        project.write("go.tmp", "0").rename("go")
+        await session.extensions.servers[0].settled.wait()
+        await session.send("Look.")
+        project.write("go", "1")
+        await session.command("/mcp restart small")
+        await session.extensions.servers[0].settled.wait()
+        await session.send("Use the new tool.")
+    assert "finds 6 tools, such as look" in ran.requests[1].prompt
+    assert ran.results == ["look saw nothing", "filler_0 saw nothing"]
+    assert all(later.prompt.startswith(earlier.prompt) for earlier, later in pairwise(ran.requests))

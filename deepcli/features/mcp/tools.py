@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolsetTool
@@ -26,6 +25,7 @@ UPFRONT_BYTES = 8_000
 MAX_TEXT = 2_000
 """Characters of a tool's description or a server's instructions."""
 _MAX_NAME = 64
+_NAMES_SHOWN = 10
 _SERVER_VALIDATES = SchemaValidator(core_schema.dict_schema())
 
 
@@ -45,10 +45,10 @@ def _size(tools: Sequence["Tool"]) -> int:
 
 class _Toolset(AbstractToolset[DeepAgentDeps]):
     def __init__(self, connections: Sequence[Connection]) -> None:
-        self._waiting = list(connections)
+        self._listed: dict[Connection, list[Tool] | None] = dict.fromkeys(connections)
         self._room = UPFRONT_BYTES
         self._tools: dict[str, ToolsetTool[DeepAgentDeps]] = {}
-        self._calls: dict[str, partial[Any]] = {}
+        self._calls: dict[str, tuple[Connection, str]] = {}
         self.notes: dict[str, str] = {}
 
     @property
@@ -56,25 +56,31 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
         return "mcp"
 
     async def get_tools(self, ctx: RunContext[DeepAgentDeps]) -> dict[str, ToolsetTool[DeepAgentDeps]]:
-        self.take_in_ready_servers()
+        for server, listed in self._listed.items():
+            if server.state == "ready" and server.tools is not listed:
+                self._listed[server] = server.tools
+                self._take_in(server)
+        self._room = 0  # From the first request on, a change to the tool list would break the provider's cache.
         return self._tools
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[DeepAgentDeps], tool: ToolsetTool[DeepAgentDeps]
     ) -> Any:
-        return sendable(await self._calls[name](tool_args))
+        server, own_name = self._calls[name]
+        return sendable(await server.call(own_name, tool_args))
 
-    def take_in_ready_servers(self) -> None:
-        for server in [server for server in self._waiting if server.state == "ready"]:
-            self._waiting.remove(server)
-            size = _size(server.tools)
-            on_demand = size > self._room
-            self._room -= 0 if on_demand else size
-            for tool in server.tools:
-                self._add(server, tool, on_demand=on_demand)
-            hint = f"load_tools finds its {len(server.tools)} tools. " if on_demand else ""
-            if note := hint + server.instructions[:MAX_TEXT]:
-                self.notes[f"MCP server {server.name}"] = note
+    def _take_in(self, server: Connection) -> None:
+        """Add the tools of a server that is new, or those that it has gained by a restart."""
+        known = {name for owner, name in self._calls.values() if owner is server}
+        new = [tool for tool in server.tools if tool.name not in known]
+        on_demand = (size := _size(new)) > self._room
+        self._room -= 0 if on_demand else size
+        for tool in new:
+            self._add(server, tool, on_demand=on_demand)
+        names = ", ".join(tool.name for tool in new[:_NAMES_SHOWN])
+        hint = f"load_tools finds {len(new)} tools, such as {names}. " if on_demand else ""
+        if (new or not known) and (note := (hint + server.instructions[:MAX_TEXT]).strip()):
+            self.notes[f"MCP server {server.name}"] = note
 
     def _add(self, server: Connection, tool: "Tool", *, on_demand: bool) -> None:
         name = tool_name(server.name, tool.name)
@@ -89,12 +95,12 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
         self._tools[name] = ToolsetTool(
             toolset=self, tool_def=definition, max_retries=5, args_validator=_SERVER_VALIDATES
         )
-        self._calls[name] = partial(server.call, tool.name)
+        self._calls[name] = server, tool.name
 
 
 @dataclass
 class McpTools(AbstractCapability[DeepAgentDeps]):
-    """Never waits: a server that is late joins at the first step after it is ready."""
+    """The tools of MCP servers. It never waits: those of a server that is late load on demand once it is ready."""
 
     connections: Sequence[Connection] = ()
     _toolset: _Toolset = field(init=False)
