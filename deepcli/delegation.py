@@ -1,6 +1,6 @@
 """Subagents and teams for `create_deep_agent`. A subagent is a deep agent too, made from its parent's options."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from deepcli.features.subagents.capability import Subagents
 from deepcli.features.subagents.child import may_use
 from deepcli.features.subagents.config import BUILT_IN, EXPLORE, GENERAL_PURPOSE, PLANNER, SubAgentConfig
 from deepcli.features.subagents.control import TaskControl
+from deepcli.features.subagents.supervision import Supervision
 from deepcli.features.teams import Teams
 from deepcli.features.web import Web
 from deepcli.options import Options
@@ -57,13 +58,13 @@ def delegation(
     ]
     safeguards = [*tool_path, Cost(on_update=options.get("on_cost_update"))]
     subagents = Subagents(configs, build=partial(_subagent, options, build), safeguards=safeguards)
-    yield from (subagents, TaskControl())
+    yield from (subagents, TaskControl()) if options.get("include_subagents") else [Supervision()]
     if options.get("include_teams"):
         yield Teams(subagents)
 
 
 def _subagent(
-    parent: Options, build: Build, config: SubAgentConfig, model: Model | str | None
+    parent: Options, build: Build, config: SubAgentConfig, model: Model | str | None, features: Sequence[Any]
 ) -> Agent[DeepAgentDeps, Any]:
     own_toolsets, kwargs = config.get("toolsets", ()), config.get("agent_kwargs", {})
     options: dict[str, Any] = {key: value for key, value in parent.items() if key not in _MAIN_AGENT_OPTIONS}
@@ -86,7 +87,7 @@ def _subagent(
         options["context_manager_max_tokens"] = None  # It was the window of the parent's model.
     left_out = _MAIN_AGENT_FEATURES + (() if may_use(config, "web_fetch") or may_use(config, "web_search") else (Web,))
     inherited = [each for each in parent.get("capabilities") or () if not isinstance(each, left_out)]
-    return build(model, **options | kwargs | {"capabilities": [*inherited, *kwargs.get("capabilities", ())]})
+    return build(model, **options | kwargs | {"capabilities": [*inherited, *kwargs.get("capabilities", ()), *features]})
 
 
 def _backoff(parent: Options, config: SubAgentConfig) -> Backoff:

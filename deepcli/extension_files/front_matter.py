@@ -1,6 +1,7 @@
 """Markdown files with YAML front matter, as people write them: skills, commands, styles and subagents."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -80,7 +81,10 @@ def _opening_fence(lines: list[str]) -> int | None:
     for place, n in enumerate(written[:_TITLE_LINES]):
         if _FENCE.fullmatch(lines[n]):
             below = (lines[m].strip() for m in written[place + 1 :])
-            key = _KEY.match(next((line for line in below if not line.startswith("#")), ""))
+            first = next((line for line in below if not line.startswith("#")), "")
+            if place == 0 and _FENCE.fullmatch(first):  # it is empty
+                return n
+            key = _KEY.match(first)
             return n if key and (place == 0 or key[1].lower() in ("name", "description")) else None
     return None
 
@@ -90,10 +94,8 @@ def _parse(lines: list[str], path: Path, first_line: int) -> Fields:
     if (fields := _yaml_mapping("\n".join(lines))) is not None:
         return fields
     starts = [n for n, line in enumerate(lines) if _KEY.match(line)]
-    if not starts:
-        raise BrokenFile(path, first_line, "the front matter is not a list of `key: value` lines")
     loose: Fields = {}
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+    for start, end in pairwise([*starts, len(lines)]):
         entry = "\n".join(lines[start:end])
         key, value = (part.strip() for part in entry.split(":", 1))
         if (field := _yaml_mapping(entry)) is not None:

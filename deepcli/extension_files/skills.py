@@ -9,7 +9,7 @@ from pathlib import Path
 from deepcli.extension_files.discovery import Folder, Report, warn
 from deepcli.extension_files.front_matter import BrokenFile, flag_of, text_of
 from deepcli.extension_files.ranking import best_matches
-from deepcli.extension_files.templates import Template
+from deepcli.extension_files.templates import Template, fill_variables
 
 MAX_DESCRIPTION = 1024
 _FILES_NAMED = 40
@@ -34,6 +34,10 @@ class Skill:
     def template(self) -> Template:
         return self.found or Template.read(self.file)
 
+    def text(self, project: Path) -> str:
+        """The instructions, with no argument filled in and no command run."""
+        return fill_variables(self.template().body, {"SKILL_DIR": str(self.folder), "PROJECT_DIR": str(project)})
+
     def present(self, instructions: str) -> str:
         """The instructions as the model gets them, with the names of the files that come with them."""
         others = (path for path in Folder(self.folder).files() if path != self.file)
@@ -56,6 +60,13 @@ def first_of_each_name(skills: Iterable[Skill]) -> dict[str, Skill]:
     for skill in skills:
         by_name.setdefault(skill.name.lower(), skill)
     return by_name
+
+
+def skill_named(name: str, skills: Iterable[Skill]) -> Skill | None:
+    """By its own name or, failing that, by its folder's."""
+    wanted = name.strip().lstrip("/").lower()
+    found = [skill for skill in skills if wanted in (skill.name.lower(), skill.folder.name.lower())]
+    return min(found, key=lambda skill: skill.name.lower() != wanted, default=None)
 
 
 def _read_skill(path: Path) -> Skill:

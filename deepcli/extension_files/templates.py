@@ -65,7 +65,10 @@ def fill_variables(text: str, variables: Mapping[str, str]) -> str:
 
 
 def _split(arguments: str) -> list[str]:
+    """Quotes group words, but a backslash is text, as in a regular expression."""
+    words = shlex.shlex(arguments, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
     try:
-        return shlex.split(arguments)
+        return list(words)
     except ValueError:  # an apostrophe in a sentence
         return arguments.split()

@@ -13,7 +13,7 @@ from deepcli.effects import declares
 from deepcli.errors import UsageError
 from deepcli.extension_files.discovery import Folder
 from deepcli.extension_files.front_matter import BrokenFile, read_text
-from deepcli.extension_files.skills import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search
+from deepcli.extension_files.skills import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search, skill_named
 from deepcli.features.expansion import expand
 from deepcli.features.permissions import Policy
 from deepcli.text import did_you_mean
@@ -39,7 +39,10 @@ def _skills_in(directory: str | Path | Mapping[str, Any]) -> list[Skill]:
 
 
 def get_skills_system_prompt(deps: DeepAgentDeps | None, skills: Iterable[Skill | Mapping[str, Any]]) -> str:
-    """The list that the model sees. To fit `LIST_BYTES`, it gives up detail: first descriptions, then names."""
+    """The part of the instructions that lists `skills`.
+
+    To fit `LIST_BYTES`, it gives up detail: first descriptions, then names.
+    """
     listed = [skill for skill in map(_as_skill, skills) if skill.for_model]
     if not listed:
         return ""
@@ -81,10 +84,7 @@ class Skills(AbstractCapability[DeepAgentDeps]):
 
     async def load_skill(self, ctx: RunContext[DeepAgentDeps], name: str, file: str = "") -> str:
         """Get a skill's instructions, or one of its files."""
-        wanted = name.strip().lstrip("/").lower()
-        by_folder = (skill for skill in self.offered.values() if skill.folder.name.lower() == wanted)
-        skill = self.offered.get(wanted) or next(by_folder, None)
-        if skill is None:
+        if (skill := skill_named(name, self.offered.values())) is None:
             return self._search(name)
         open_files(skill, ctx.deps)
         try:

@@ -15,6 +15,8 @@ from deepcli.text import did_you_mean
 
 @dataclass(frozen=True)
 class OutputStyle:
+    """A way to word answers. `content` joins the instructions."""
+
     name: str
     description: str
     content: str

@@ -21,6 +21,8 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @dataclass
 class Web(AbstractCapability[DeepAgentDeps]):
+    """The `web_fetch` and `web_search` tools, which load on demand."""
+
     search_url: str | None = None
     """The results page of a search engine, with `{query}` where the words go. DuckDuckGo's by default."""
     private_hosts: tuple[str, ...] = ()

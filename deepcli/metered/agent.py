@@ -10,13 +10,15 @@ from pydantic_ai import Agent, AgentRunResult, AgentStreamEvent, PartDeltaEvent,
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.toolsets import AbstractToolset
-from pydantic_core import to_json
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.features.cost import Cost
 from deepcli.features.subagents.child import lacking
-from deepcli.metered.calculator import CostCalculator
+from deepcli.features.subagents.task import as_text
+from deepcli.ledger import Prices
+from deepcli.metered.calculator import CostCalculator, PricedAs
 from deepcli.metered.config import AgentConfig
+from deepcli.metered.errors import CostBudgetExceededError
 from deepcli.metered.meter import CostOnAccount, Tab, on_tab, time_limit
 from deepcli.metered.responses import ChatResponse, OutputT, StreamChunk
 from deepcli.metered.steps import AgentStepWrapper, DepsT, StepContext
@@ -24,7 +26,7 @@ from deepcli.metered.tracing import Tracer, traced
 
 
 class FastroAgent(Generic[OutputT]):
-    """It keeps no history, so one object serves any number of conversations at once.
+    """An agent whose every answer comes with its exact cost. It keeps no history, so it serves many users at once.
 
     Give it a `config`, or that class's fields as keywords, or a ready `agent`, which may be a deep agent.
     `on_before_dispatch` runs before each attempt, and may raise to prevent it. `on_after_dispatch` gets the error of
@@ -42,8 +44,10 @@ class FastroAgent(Generic[OutputT]):
         on_after_dispatch: Callable[[Exception | None], Awaitable[None]] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.config = AgentConfig(**dict(config or {}) | kwargs) if kwargs or not config else config
+        given = ({key: getattr(config, key) for key in config.model_fields_set} if config else {}) | kwargs
+        self.config = AgentConfig(**given) if kwargs or not config else config
         self.cost_calculator = cost_calculator
+        self._priced_as: str | None = given["model"] if agent and isinstance(given.get("model"), str) else None
         self._toolsets = list(toolsets or ())
         self._before, self._after = on_before_dispatch, on_after_dispatch
         self._agent: Agent[Any, Any] = agent or Agent(
@@ -116,7 +120,8 @@ class FastroAgent(Generic[OutputT]):
         """One attempt: the budget, then `on_before_dispatch`, the run and `on_after_dispatch`."""
         tab, start = Tab(part_of), time.perf_counter()
         for allowance in tab.allowances:
-            allowance.check()
+            if allowance.spent >= allowance.limit:
+                raise allowance.exceeded()
         if self._before:
             await self._before()
         seconds = min((limit for limit in (timeout, self.config.timeout) if limit is not None), default=None)
@@ -127,7 +132,8 @@ class FastroAgent(Generic[OutputT]):
             ):
                 result = await self._run_on(tab, message, **kwargs)
         except Exception as error:
-            await self._tell_outcome(error)
+            if tab.charges or not isinstance(error, CostBudgetExceededError):  # or else nothing was dispatched
+                await self._tell_outcome(error)
             raise
         await self._tell_outcome(None)
         return _response(result, tab, trace_id, time.perf_counter() - start)
@@ -135,12 +141,16 @@ class FastroAgent(Generic[OutputT]):
     async def _run_on(self, tab: Tab, message: str, deps: Any = None, **kwargs: Any) -> AgentRunResult[OutputT]:
         is_deep = isinstance(deps, DeepAgentDeps) or self._agent.deps_type is DeepAgentDeps
         account = deps if isinstance(deps, DeepAgentDeps) else DeepAgentDeps()
-        with on_tab(account, tab, self.cost_calculator and self.cost_calculator.prices) as payer:
+        with on_tab(account, tab, self._prices(account)) as payer:
             meters = [CostOnAccount(payer=payer)] if lacking(self._agent, [Cost()]) else []
             kwargs["capabilities"] = [*(kwargs.get("capabilities") or ()), *meters]
             kwargs["toolsets"] = [*(kwargs.get("toolsets") or ()), *self._toolsets]
             run = self._agent.run(message, deps=payer if is_deep else deps, infer_name=False, **kwargs)
             return cast("AgentRunResult[OutputT]", await run)
+
+    def _prices(self, account: DeepAgentDeps) -> Prices:
+        prices = self.cost_calculator.prices if self.cost_calculator else account.ledger.prices
+        return PricedAs(prices, self._priced_as) if self._priced_as else prices
 
     async def _tell_outcome(self, error: Exception | None) -> None:
         try:
@@ -159,12 +169,11 @@ def _text_of(event: AgentStreamEvent) -> str:
 
 
 def _response(result: AgentRunResult[OutputT], tab: Tab, trace_id: str | None, seconds: float) -> ChatResponse[OutputT]:
-    output = result.output
     replies = [message for message in result.new_messages() if isinstance(message, ModelResponse)]
     return ChatResponse[Any].of(
         tab.charges,
-        output=output,
-        content=output if isinstance(output, str) else to_json(output, fallback=str).decode(),
+        output=result.output,
+        content=as_text(result.output),
         model=result.response.model_name,
         tool_calls=[
             {"tool_name": call.tool_name, "args": call.args_as_dict(), "tool_call_id": call.tool_call_id}

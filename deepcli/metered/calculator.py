@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
 from pydantic_ai import RequestUsage
 
@@ -9,10 +10,10 @@ from deepcli.ledger import Prices, to_microcents
 
 
 class CostCalculator:
-    """`pricing_overrides` maps `name` or `provider:name` to dollars per million tokens.
+    """The public price list, under your own prices.
 
-    The keys are `input_per_mtok`, `output_per_mtok` and, if they differ from input, `cache_read_per_mtok` and
-    `cache_write_per_mtok`.
+    `pricing_overrides` maps `name` or `provider:name` to dollars per million tokens: `input_per_mtok`,
+    `output_per_mtok` and, if they differ from input, `cache_read_per_mtok` and `cache_write_per_mtok`.
     """
 
     def __init__(self, pricing_overrides: Mapping[str, Mapping[str, float]] | None = None) -> None:
@@ -34,8 +35,7 @@ class CostCalculator:
             cache_read_tokens=cache_read_tokens,
             cache_write_tokens=cache_write_tokens,
         )
-        provider, name = model.split(":", 1) if ":" in model else ("", model)
-        dollars = self.prices.cost(usage, name, provider.removesuffix("-chat") or None)
+        dollars = _cost(self.prices, usage, model)
         return None if dollars is None else to_microcents(dollars)
 
     @staticmethod
@@ -45,3 +45,22 @@ class CostCalculator:
     @staticmethod
     def dollars_to_microcents(dollars: float) -> int:
         return to_microcents(Decimal(str(dollars)))
+
+
+class PricedAs(Prices):
+    """`prices`, in which a model that has none, such as one behind a gateway's own name, has those of `model`."""
+
+    def __init__(self, prices: Prices, model: str) -> None:
+        self._prices, self._model = prices, model
+
+    def own_rates(self, model: str, provider: str | None = None) -> dict[str, Decimal] | None:
+        return self._prices.own_rates(model, provider)
+
+    def cost(self, usage: Any, model: str, provider: str | None = None, **details: Any) -> Decimal | None:
+        known = self._prices.cost(usage, model, provider, **details)
+        return _cost(self._prices, usage, self._model) if known is None else known
+
+
+def _cost(prices: Prices, usage: RequestUsage, model: str) -> Decimal | None:
+    provider, name = model.split(":", 1) if ":" in model else ("", model)
+    return prices.cost(usage, name, provider.removesuffix("-chat") or None)

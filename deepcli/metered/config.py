@@ -12,6 +12,8 @@ DEFAULT_SYSTEM_PROMPT = "You are a helpful assistant."
 
 
 class AgentConfig(BaseModel):
+    """The settings of a `FastroAgent`."""
+
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
     model: str | Model = DEFAULT_MODEL

@@ -16,6 +16,8 @@ class PipelineError(DeepError):
 
 
 class StepExecutionError(PipelineError):
+    """A step failed, with `original_error`."""
+
     def __init__(self, step_id: str, original_error: Exception) -> None:
         super().__init__(f"Step {step_id!r} failed: {str(original_error) or type(original_error).__name__}")
         self.original_error = self.__cause__ = original_error
@@ -26,11 +28,11 @@ class DispatchSkippedError(PipelineError):
 
 
 class CostBudgetExceededError(PipelineError, Stopped):
-    """A budget is spent. It is never retried."""
+    """A budget cannot pay for the next request. It is never retried."""
 
     def __init__(self, budget_microcents: int, actual_microcents: int, name: str = "budget") -> None:
         spent = f"{dollars(actual_microcents)} of {dollars(budget_microcents)}"
-        super().__init__(f"The {name} is spent: {spent}. Raise cost_budget to go further.", "budget")
+        super().__init__(f"The {name} is reached: {spent} is spent. Raise cost_budget to go further.", "budget")
         self.budget_microcents, self.actual_microcents = budget_microcents, actual_microcents
 
 

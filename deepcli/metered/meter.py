@@ -17,18 +17,15 @@ from deepcli.metered.errors import CostBudgetExceededError
 
 
 class Allowance(Budget):
-    """A budget that admits requests until it is spent, so the last one may go over."""
+    """A budget whose refusal is a `CostBudgetExceededError`."""
 
-    def check(self) -> None:
-        if self.spent >= self.limit:
-            raise CostBudgetExceededError(to_microcents(self.limit), to_microcents(self.spent), self.name)
+    def exceeded(self) -> CostBudgetExceededError:
+        return CostBudgetExceededError(to_microcents(self.limit), to_microcents(self.spent), self.name)
 
-    async def reserve(self, likely: Decimal, at_worst: Decimal) -> Callable[[], None] | None:
-        release = await super().reserve(Decimal(0), at_worst)
-        if release and self.spent >= self.limit:
-            release()
-        self.check()
-        return release
+    async def reserve(self, likely: Decimal, at_worst: Decimal) -> Callable[[], None]:
+        if release := await super().reserve(likely, at_worst):
+            return release
+        raise self.exceeded()
 
 
 class Tab:
@@ -56,8 +53,8 @@ class Tab:
 class _TabbedLedger(Ledger):
     """`ledger`, as one call sees it: each charge goes on `tab` too, and the tab's allowances hold."""
 
-    def __init__(self, ledger: Ledger, tab: Tab, prices: Prices | None) -> None:
-        self._ledger, self._tab, self.prices = ledger, tab, prices or ledger.prices
+    def __init__(self, ledger: Ledger, tab: Tab, prices: Prices) -> None:
+        self._ledger, self._tab, self.prices = ledger, tab, prices
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._ledger, name)
@@ -80,7 +77,7 @@ class _TabbedLedger(Ledger):
 
 
 @contextmanager
-def on_tab(deps: DeepAgentDeps, tab: Tab, prices: Prices | None) -> Generator[DeepAgentDeps]:
+def on_tab(deps: DeepAgentDeps, tab: Tab, prices: Prices) -> Generator[DeepAgentDeps]:
     """A twin of `deps` that charges `tab` too. Calls that share `deps` at once still get only their own charges."""
     twin = copy(deps)
     twin.ledger = _TabbedLedger(deps.ledger, tab, prices)

@@ -21,7 +21,7 @@ class PipelineConfig(StepConfig):
 
 
 class Pipeline(Generic[DepsT]):
-    """It holds no state of a run, so it can be executed many times at once.
+    """Steps that each run once those that they depend on have finished. It can be executed many times at once.
 
     `dependencies` maps a step to those that it waits for. The result's `output` is that of `output_step`, which by
     default is the one step that nothing waits for. If there are several of those, `output` is a dict of theirs.

@@ -61,6 +61,8 @@ class ChatResponse(Usage, Generic[OutputT]):
 
 
 class StreamChunk(BaseModel, Generic[OutputT]):
+    """A piece of a streamed answer or, at its end, the whole response."""
+
     content: str = ""
     is_final: bool = False
     usage_data: ChatResponse[OutputT] | None = None
@@ -90,6 +92,8 @@ class PipelineUsage(Usage):
 
 
 class PipelineResult(BaseModel):
+    """What a pipeline made, and what that cost."""
+
     output: Any
     step_outputs: dict[str, Any]
     usage: PipelineUsage

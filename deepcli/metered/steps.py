@@ -27,7 +27,7 @@ _MAX_RETRY_DELAY = 60
 
 @dataclass(frozen=True, kw_only=True)
 class StepConfig:
-    """What is left at `None` comes from the pipeline's config."""
+    """The limits of one step. What is left at `None` comes from the pipeline's config."""
 
     timeout: float | None = None
     """Seconds for each attempt of `ctx.run`, and for each stretch of the step's own code."""
@@ -36,7 +36,7 @@ class StepConfig:
     retry_delay: float | None = None
     """Seconds before the first retry, 1 by default. The delay doubles each time, up to a minute."""
     cost_budget: int | None = None
-    """Microcents after which the step makes no further request."""
+    """Microcents. The step makes no request that is expected to pass it."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -49,6 +49,8 @@ class StepConfig:
 
 
 class BaseStep(ABC, Generic[DepsT, T]):
+    """A step of a pipeline. Subclass it, and write `execute`."""
+
     config: StepConfig | None = None
 
     @abstractmethod
@@ -67,6 +69,8 @@ class AgentStepWrapper(BaseStep[DepsT, OutputT]):
 
 
 class StepContext(Generic[DepsT]):
+    """What a step works with: the inputs, the outputs of earlier steps, and `run` for metered calls."""
+
     def __init__(
         self,
         step_id: str,

@@ -16,6 +16,8 @@ from deepcli.metered.responses import Usage
 
 @runtime_checkable
 class Tracer(Protocol):
+    """What metered runs and pipelines report their spans, figures and errors to."""
+
     def span(self, name: str, **attributes: Any) -> AbstractAsyncContextManager[str]:
         """Time a piece of work. Entering gives its trace id."""
         ...
@@ -29,7 +31,7 @@ _trace_id: ContextVar[str | None] = ContextVar("trace_id", default=None)
 
 
 class SimpleTracer:
-    """Writes to a standard logger. A span inside another has the same trace id."""
+    """A `Tracer` that writes to a standard logger. A span inside another has the same trace id."""
 
     def __init__(self, logger: logging.Logger | None = None) -> None:
         self.logger = logger or logging.getLogger("deepcli.trace")
@@ -53,7 +55,7 @@ class SimpleTracer:
 
 
 class OpenTelemetryTracer:
-    """Makes OpenTelemetry spans, with figures as their attributes, from `provider` or else the global one."""
+    """A `Tracer` that makes OpenTelemetry spans, with figures as attributes, from `provider` or the global one."""
 
     def __init__(self, provider: trace.TracerProvider | None = None) -> None:
         self._tracer = trace.get_tracer("deepcli", tracer_provider=provider)

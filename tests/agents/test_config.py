@@ -190,3 +190,22 @@ async def test_hundreds_are_searched_instead_of_listed(cast):
     first = cast.seen["Go"][0].text
     assert "501 specialists" in first and "expert-" not in first and "- explore" in first
     assert cast.lead.results[0].startswith("- helper: Tunes") and "the-helper" in cast.seen["Look"][0].text
+
+
+async def test_a_ready_made_deep_agent_is_held_to_the_parents_approvals(cast):
+    cast.deps.subagents = {"helper": create_deep_agent(cast.model)}
+    options = {"interrupt_on": {"write_file": True}, "permission_handler": lambda *_: False}
+    await cast.play({"Go": [ASK], "Look": [call("write_file", path="a", content="x")]}, **options)
+    assert "refused" in cast.seen["Look"][-1].results[0] and not cast.deps.backend.exists("a")
+
+
+async def test_a_ready_made_agent_cannot_delegate_to_itself_for_ever(cast):
+    cast.deps.subagents = {"helper": create_deep_agent(cast.model)}
+    await cast.play({"Go": [ASK], "Look": [ASK] * 3})
+    assert {charge.agent for charge in cast.deps.ledger.charges} == {"", "helper#1", "helper#1/helper#1"}
+
+
+async def test_a_structured_answer_reaches_the_parent_as_json(cast):
+    helper = HELPER | {"agent_kwargs": {"output_type": list[str]}}
+    await cast.play({"Go": [ASK], "Look": [call("final_result", response=["a"])]}, subagents=[helper])
+    assert cast.lead.results == ['["a"]']

@@ -9,8 +9,7 @@ import pytest
 from pydantic_ai import ModelMessagesTypeAdapter
 from rig import DEEP, MODEL, PROTOCOLS, eventually
 
-from deepcli.app.agent_files import read_agent
-from deepcli.app.agents import available
+from deepcli.app.extensions.agent_files import load_agents, overview, read_agent
 from deepcli.app.settings import load_config
 from deepcli.events import Notice, ToolStarted
 from deepcli.history import load_history
@@ -59,7 +58,7 @@ def test_the_command_lists_and_runs_them_and_names_a_broken_one(project):
     ids=range(10),
 )
 def test_a_file_reads_the_same_however_it_was_saved(project, saved):
-    assert read_agent(project.write("any.md", saved)) == {
+    assert read_agent(project.write("any.md", saved)).config == {
         "name": "critic",
         "description": "Use when: faults hide",
         "instructions": "Be the-critic.",
@@ -83,7 +82,7 @@ def test_a_file_reads_the_same_however_it_was_saved(project, saved):
 )
 def test_fields(project, written, read):
     plain = {"name": "helper", "description": "Helps", "instructions": "Help."}
-    assert read_agent(project.write("helper.md", agent_file(**written))) == plain | read
+    assert read_agent(project.write("helper.md", agent_file(**written))).config == plain | read
 
 
 def test_precedence_and_problems(project, home):
@@ -97,7 +96,9 @@ def test_precedence_and_problems(project, home):
     project.write(".deep/agents/bare.md", "No front matter.")
     project.write(".deep/agents/slash.md", agent_file(name="a/b"))
     problems = []
-    models = {agent.name: agent.model for agent in available(load_config(project.root, {}), problems.append)}
+    models = {
+        row["name"]: row["model"] for row in overview(load_agents(load_config(project.root, {}), problems.append))
+    }
     assert [models[name] for name in ("planner", "explore", "both", "mine")] == ["inherit", "deep", "deep", "user"]
     assert all(part in problem for part, problem in zip(["bare.md:1", "slash.md:3", "twin.md"], problems, strict=True))
 
@@ -198,3 +199,52 @@ def test_background_work_that_dies_with_the_command_is_named_on_resume(project, 
         command.send_signal(signal)
     ran = asyncio.run(project.turn([], resume=Log.of_user().conversations()[0].id))
     assert f"general-purpose#1 {told}" in ran.requests[0].prompt
+
+
+async def test_an_untrusted_file_cannot_choose_another_provider(project):
+    project.write(".claude/agents/helper.md", agent_file(model="groq:some-model"))
+    ran = await project.turn([task("helper"), Reply("the-answer")])
+    assert ran.results == ["the-answer"] and any("not trusted" in notice.text for notice in ran.of(Notice))
+
+
+@pytest.mark.parametrize("change", ["model", "agents", "output-styles"])
+def test_trust_lapses_when_a_file_comes_to_load_a_model_or_lead_outside(project, home, change):
+    project.write(".deep/config.toml", "verify = 'true'")
+    project.deep("trust", "--yes")
+    project.write(".claude/agents/helper.md", agent_file(model="haiku"))
+    assert load_config(project.root, {}).trusted
+    if change == "model":
+        project.write(".claude/agents/helper.md", agent_file(model="local:owner/repo"))
+    else:
+        (project.root / ".claude" / change).mkdir(exist_ok=True)
+        (project.root / ".claude" / change / "far.md").symlink_to(home / "diary")
+    assert not load_config(project.root, {}).trusted
+
+
+async def test_a_problem_in_a_file_is_told_once(project):
+    project.write(".claude/agents/torn.md", "No front matter.")
+    project.write(".claude/agents/guarded.md", agent_file(hooks="{PreToolUse: []}"))
+    async with project.session() as (session, ran):
+        await session.reconfigure(style="formal")
+    assert [sum(word in notice.text for notice in ran.of(Notice)) for word in ("torn.md", "own hooks")] == [1, 1]
+
+
+async def test_a_subagent_starts_with_its_skills(project):
+    project.write(".claude/skills/api/SKILL.md", "---\ndescription: x\n---\nthe-way, in ${CLAUDE_SKILL_DIR}")
+    project.write(".claude/skills/mine/SKILL.md", "---\ndisable-model-invocation: true\n---\nthe-hidden")
+    project.write(".claude/agents/helper.md", agent_file(skills="[API, mine]"))
+    async with project.session([task("helper")]) as (session, ran):
+        await session.reconfigure(style="formal")
+        await session.send("Go.")
+    assert ran.requests[1].prompt.count(f"the-way, in {project.root}/.claude/skills/api") == 1
+    assert "the-way" not in ran.requests[0].prompt and "the-hidden" not in ran.sent
+    assert "the skill mine" in ran.of(Notice)[0].text
+
+
+async def test_a_subagent_loads_task_control_as_its_parent_does(project):
+    ran = await project.turn(
+        [task(), call("load_tools", name="tasks"), call("use_tool", name="check_tasks", arguments="{}")]
+    )
+    before, after = ran.requests[1], ran.requests[3]
+    assert "started no subagent" in after.tool_results[1] and after.prompt.startswith(before.prompt)
+    assert "load_capability" not in before.tools

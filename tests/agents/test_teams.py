@@ -122,3 +122,10 @@ def test_a_todo_has_one_owner_and_is_never_claimed_early(seed):
         else:
             done.append(held[member].id)
             board.complete(held.pop(member), "")
+
+
+async def test_a_team_needs_no_task_tool_and_takes_numbers_as_ids(cast):
+    todos = [{"id": 1, "description": "Dig"}, {"id": 2, "description": "Fill", "depends_on": [1]}]
+    lead = [call("spawn_team", members=[{"name": "ann"}]), call("assign_tasks", tasks=todos)]
+    await cast.play({"Go": lead}, include_teams=True, include_subagents=False)
+    assert "ann completed 2" in cast.lead.text and "task" not in cast.lead.tools

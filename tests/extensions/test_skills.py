@@ -197,3 +197,10 @@ def test_a_style_by_name(tmp_path):
     assert Style("mine", tmp_path).chosen == OutputStyle("mine", "", "be-mine")
     with pytest.raises(UsageError, match="no style named mine"):
         Style("mine")
+
+
+async def test_a_command_with_a_built_in_name_stays_within_reach(project):
+    project.write(".claude/commands/plan.md", "---\n---\nPlan $1, then $2")
+    async with project.session() as (session, ran):
+        assert (await session.command(r"/my:plan \d+ 'a #b'")).prompt == r"Plan \d+, then a #b"
+    assert "/my:plan" in ran.of(Notice)[0].text

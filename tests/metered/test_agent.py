@@ -255,3 +255,9 @@ async def test_opentelemetry_spans_nest_and_carry_the_cost(project):
     assert (run.parent.span_id, step.parent.span_id) == (step.context.span_id, whole.context.span_id)
     assert all(span.attributes["cost_microcents"] == 1500 for span in spans)
     assert int(result.trace_id, 16) == whole.context.trace_id
+
+
+@pytest.mark.parametrize(("config", "cost"), [({"model": "openai:gpt-4.1"}, 2400), ({"timeout": 60}, None)])
+async def test_the_config_prices_a_ready_agent_whose_model_has_no_price(project, config, cost):
+    with project.serving([Reply("ok", usage=(1000, 0, 50))]):
+        assert (await FastroAgent(agent=Agent("openai-chat:house-alias"), **config).run("x")).cost_microcents == cost

@@ -249,9 +249,17 @@ async def test_a_spent_budget_refuses_before_the_hooks():
             await context.run(toy(**hooks.options), "x")
 
     with pytest.raises(CostBudgetExceededError, match="step 'a'") as caught:
-        await Pipeline("p", {"a": Do(go_on, StepConfig(cost_budget=150))}, config=RETRY).execute({})
+        await Pipeline("p", {"a": Do(go_on, StepConfig(cost_budget=200))}, config=RETRY).execute({})
     assert hooks.seen == ["before", None] * 2
-    assert (caught.value.budget_microcents, caught.value.actual_microcents) == (150, 200)
+    assert (caught.value.budget_microcents, caught.value.actual_microcents) == (200, 200)
+
+
+async def test_a_request_that_would_pass_the_budget_is_not_sent_and_is_no_outcome():
+    hooks = Hooks()
+    steps = {"a": toy(**hooks.options).as_step("word " * 1000)}
+    with pytest.raises(CostBudgetExceededError) as caught:
+        await Pipeline("p", steps, config=PipelineConfig(cost_budget=500, retries=1)).execute({})
+    assert caught.value.usage.request_count == 0 and hooks.seen == ["before"]
 
 
 async def test_a_budget_stops_a_run_between_its_requests():
@@ -262,7 +270,7 @@ async def test_a_budget_stops_a_run_between_its_requests():
     toolset.add_function(lambda: "pong", name="ping")
     steps = {"a": toy(call_again, toolsets=[toolset]).as_step("x")}
     with pytest.raises(CostBudgetExceededError) as caught:
-        await Pipeline("p", steps, config=PipelineConfig(cost_budget=300)).execute({})
+        await Pipeline("p", steps, config=PipelineConfig(cost_budget=380)).execute({})
     assert caught.value.usage.cost_microcents == 300
 
 
@@ -271,12 +279,12 @@ async def test_steps_at_once_cannot_slip_past_the_pipelines_budget(project):
     with project.serving(lambda _: Reply("ok", usage=(1000, 600, 50))) as server:
         with pytest.raises(CostBudgetExceededError, match="pipeline 'p'") as caught:
             await Pipeline("p", steps, config=PipelineConfig(cost_budget=2000)).execute({})
-        assert caught.value.usage.cost_microcents == 3000 and len(server.requests) == 2
+        assert caught.value.usage.cost_microcents == 1500 and len(server.requests) == 1
 
 
 async def test_the_budget_holds_for_a_deep_agents_subagents(project):
-    delegate = Reply(calls=[("task", {"description": "Look", "subagent_type": "explore"})], usage=(1000, 600, 50))
+    delegate = Reply(calls=[("task", {"description": "Look", "subagent_type": "explore"})], usage=(1000, 0, 900))
     with project.serving([delegate]) as server, pytest.raises(CostBudgetExceededError):
         step = FastroAgent(agent=create_deep_agent(model=MODEL)).as_step("x")
-        await Pipeline("p", {"a": step}, config=PipelineConfig(cost_budget=1000)).execute({})
+        await Pipeline("p", {"a": step}, config=PipelineConfig(cost_budget=10_000)).execute({})
     assert len(server.requests) == 1

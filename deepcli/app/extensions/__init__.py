@@ -1,4 +1,4 @@
-"""What the user has added: skills, commands, styles, hooks and MCP servers.
+"""What the user has added: skills, commands, styles, subagents, hooks and MCP servers.
 
 Names load on first use, because the trust check reads this package before the first prompt.
 """

@@ -2,15 +2,18 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 from deepcli.app.config import Config
+from deepcli.app.extensions.agent_files import load_agents
 from deepcli.app.extensions.places import load_skills, sources, user_folders
 from deepcli.app.extensions.prompts import load_commands
 from deepcli.app.extensions.servers import connections
+from deepcli.app.extensions.subagents import mention_claude_md, subagents_of
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
-from deepcli.events import Listener, Notice, Result
+from deepcli.events import Event, Listener, Notice, Result, SubagentStarted
 from deepcli.extension_files.bundled import bundled
 from deepcli.features.hooks import Hook, HookRunner
 from deepcli.features.mcp import McpTools
@@ -30,6 +33,7 @@ class Extensions:
         self._deps: DeepAgentDeps | None = None
         self.skills = load_skills(config, self.report)
         self.commands = load_commands(config, self.skills, self.report)
+        self.agents = load_agents(config, self.report)
         if sources(config, "styles"):
             self.styles()  # names the broken ones
         self.hooks = HookRunner(self._load_hooks(), config.cwd, config.root)
@@ -58,7 +62,7 @@ class Extensions:
         policy = deps.shared.get(Policy)
         if self._deps is None:
             self.hooks.mode = lambda: policy.mode
-            deps.listeners.append(lambda event: policy.lend(()) if isinstance(event, Result) else None)
+            deps.listeners.append(partial(self._follow, deps))
             for folder in [*user_folders("skills"), bundled("skills")]:
                 policy.add_readable(folder)
         self._deps = deps
@@ -69,6 +73,8 @@ class Extensions:
         """Keywords for `create_deep_agent`."""
         return {
             "skills": self.skills,
+            "subagents": subagents_of(self.agents, self.skills, config, self.report),
+            "include_teams": config.teams,
             "hooks": self.hooks.hooks,
             "output_style": resolve_style(config.style, self.styles()) if config.style else None,
             "capabilities": list(self._tools),
@@ -81,6 +87,12 @@ class Extensions:
         if problem not in self._reported:
             self._reported.add(problem)
             self._emit(Notice(problem, "warning"))
+
+    def _follow(self, deps: DeepAgentDeps, event: Event) -> None:
+        if isinstance(event, Result):
+            deps.shared.get(Policy).lend(())  # a command's `allowed-tools` hold for its turn
+        elif isinstance(event, SubagentStarted):
+            mention_claude_md(self._config, deps)
 
     def _load_hooks(self) -> list[Hook]:
         hooks: list[Hook] = []

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deepcli.app.commands import all_commands
 from deepcli.app.commands.registry import Command, Send
 from deepcli.app.config import Config
 from deepcli.app.extensions.places import sources
@@ -32,9 +34,15 @@ def load_commands(config: Config, skills: Iterable[Skill], report: Report) -> li
                 commands.setdefault(
                     name, Command(name, template.summary, run, text_of(template.fields, "argument-hint"))
                 )
+    files = set(commands)
     for skill in skills:
         for name in map(_typeable, [skill.name, skill.folder.name] if skill.for_user else []):
             commands.setdefault(name, Command(name, skill.description, partial(_run_skill, skill), skill.hint))
+    registry = all_commands(commands.values())
+    for name in [name for name, command in commands.items() if registry[name] is not command]:
+        commands[name] = replace(commands[name], name=f"my:{name}")
+        if name in files:
+            report(f"/{name} is built in, so your command of that name is /my:{name}.")
     return list(commands.values())
 
 

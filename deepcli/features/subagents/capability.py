@@ -20,6 +20,7 @@ from pydantic_ai.models import Model
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import declares
+from deepcli.features.permissions import Permissions
 from deepcli.features.subagents.catalog import get_subagent_system_prompt, is_searched, search
 from deepcli.features.subagents.child import OWN, Child, Inherited, lacking, may_delegate
 from deepcli.features.subagents.config import GENERAL_PURPOSE, Mode, SubAgentConfig, by_name, runs_in_background
@@ -38,23 +39,25 @@ Feature = AbstractCapability[DeepAgentDeps]
 AnyAgent = AbstractAgent[DeepAgentDeps, Any]
 
 
-def _plain_agent(config: SubAgentConfig, model: Model | str | None) -> AnyAgent:
-    kwargs = config.get("agent_kwargs", {})
-    return Agent(model, deps_type=DeepAgentDeps, instructions=config["instructions"], **kwargs)
+def _plain_agent(config: SubAgentConfig, model: Model | str | None, features: Sequence[Feature]) -> AnyAgent:
+    kwargs: dict[str, Any] = {"instructions": config["instructions"], **config.get("agent_kwargs", {})}
+    kwargs["capabilities"] = [*kwargs.get("capabilities", ()), *features]
+    return Agent(model, deps_type=DeepAgentDeps, **kwargs)
 
 
 class Subagents(Supervision):
     """Lets an agent delegate to `subagents`, and to the ready-made agents in `deps.subagents`.
 
-    `build` makes a subagent, with its own model if it has one, when it is first needed. `safeguards` are added to
-    any subagent that lacks their kind, so that a ready-made agent too is held to its parent's rules and budget.
+    `build` makes a subagent, with its own model if it has one and with some features, when it is first needed.
+    `safeguards` are added to any subagent that lacks them, so that a ready-made agent too is held to its parent's
+    rules and budget.
     """
 
     def __init__(
         self,
         subagents: Iterable[SubAgentConfig] = (),
         *,
-        build: Callable[[SubAgentConfig, Model | str | None], AnyAgent] = _plain_agent,
+        build: Callable[[SubAgentConfig, Model | str | None, Sequence[Feature]], AnyAgent] = _plain_agent,
         safeguards: Sequence[Feature] = (),
     ) -> None:
         super().__init__(id="subagents")
@@ -62,7 +65,7 @@ class Subagents(Supervision):
         self.default = self._configs.get(GENERAL_PURPOSE["name"], GENERAL_PURPOSE)
         """What a team's member is, unless the lead says otherwise."""
         self._build, self._safeguards = build, safeguards
-        self._built: dict[str, tuple[AnyAgent, bool]] = {}
+        self._built: dict[tuple[str, bool], AnyAgent] = {}
         self._listing = get_subagent_system_prompt(self._configs.values())
 
     def get_instructions(self) -> Callable[[Context], Any]:
@@ -87,6 +90,8 @@ class Subagents(Supervision):
         """Delegate to a subagent, which sees only `description`. Calls run in parallel; async ones report later."""
         if not description.strip():
             raise ToolFailed("The description is empty. Say what the subagent should do.")
+        if depth_of(ctx.deps.agent) >= MAX_DEPTH:  # A ready-made agent brings its own `task`.
+            raise ToolFailed("Subagents at this depth cannot delegate. Do the work yourself.")
         desk = Desk.of(ctx.deps)
         if "#" in subagent_type and (task := desk.tasks.get(subagent_type)):
             task.tell(description, ctx.run_id)
@@ -115,34 +120,33 @@ class Subagents(Supervision):
 
     def runner(self, ctx: Context, config: SubAgentConfig, *features: Feature) -> Runner:
         """What runs the subagent of `config` under the agent of `ctx`, with `features` added."""
-        nests = depth_of(ctx.deps.agent) + 1 < MAX_DEPTH and may_delegate(config)
-        delegation = [self, TaskControl()] if nests else [Supervision()]
-        wanted = [*self._safeguards, *ctx.deps.shared.get(Inherited), *delegation]
+        wanted = [*self._safeguards, *ctx.deps.shared.get(Inherited), Supervision()]
 
         async def run(prompt: str, deps: DeepAgentDeps, history: list[ModelMessage]) -> AgentRunResult[Any]:
-            agent, has_model = self._agent(deps, config)
+            ready_made = deps.subagents.get(config["name"])
+            agent = ready_made or self._agent(config, depth_of(deps.agent))
+            added = [*lacking(agent, wanted), *features]
+            if ready_made:  # Its own `Permissions` know nothing of the parent's restrictions.
+                added += [check for check in self._safeguards if _restricts(check) and check not in added]
             return await agent.run(
                 prompt,
                 deps=deps,
                 message_history=history,
-                model=None if has_model else cast(Model, ctx.model),
+                model=None if agent.model else cast(Model, ctx.model),
                 toolsets=[toolset.with_metadata(**{OWN: True}) for toolset in config.get("toolsets", ())],
-                capabilities=[*lacking(agent, wanted), Child(config), *features],
+                capabilities=[*added, Child(config)],
                 usage_limits=UsageLimits(request_limit=config.get("max_turns")),
                 infer_name=False,
             )
 
         return run
 
-    def _agent(self, deps: DeepAgentDeps, config: SubAgentConfig) -> tuple[AnyAgent, bool]:
-        """The agent, and whether it has a model of its own."""
-        name = config["name"]
-        if ready_made := deps.subagents.get(name):
-            return ready_made, ready_made.model is not None
-        if name not in self._built:
+    def _agent(self, config: SubAgentConfig, depth: int) -> AnyAgent:
+        nests = depth < MAX_DEPTH and may_delegate(config)
+        if (key := (config["name"], nests)) not in self._built:
             model = given() if callable(given := config.get("model")) else given
-            self._built[name] = self._build(config, model), model is not None
-        return self._built[name]
+            self._built[key] = self._build(config, model, [self, TaskControl()] if nests else [Supervision()])
+        return self._built[key]
 
     def _all(self, ctx: Context) -> dict[str, SubAgentConfig]:
         ready_made = (
@@ -150,6 +154,10 @@ class Subagents(Supervision):
             for name, agent in ctx.deps.subagents.items()
         )
         return self._configs | by_name(ready_made)
+
+
+def _restricts(feature: Feature) -> bool:
+    return isinstance(feature, Permissions) and bool(feature.interrupt_on or feature.read_only)
 
 
 def _task_calls(ctx: Context) -> list[str]:

@@ -21,7 +21,7 @@ ROLE = (
 )
 OWN = "subagent_own"
 """Metadata of the tools that are the subagent's own, and not the parent's."""
-_ALWAYS = ("load_tools", "use_tool", "load_capability", "search_tools", "search_history")
+_ALWAYS = ("load_tools", "use_tool", "load_capability", "search_history")
 _COMES_WITH = {"job_output": "execute", "stop_job": "execute", "find_subagents": "task"} | dict.fromkeys(
     ["check_tasks", "wait_tasks", "message_task", "cancel_task"], "task"
 )

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic_ai import AgentRunResult, ToolFailed
 from pydantic_ai.messages import ModelMessage
+from pydantic_core import to_json
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import Stopped
@@ -24,6 +25,11 @@ MAX_UNFINISHED = 100
 
 Runner = Callable[[str, DeepAgentDeps, list[ModelMessage]], Awaitable[AgentRunResult[object]]]
 """Runs a subagent on a prompt, with its deps and its history."""
+
+
+def as_text(output: object) -> str:
+    """An agent's output: JSON if it is structured."""
+    return output if isinstance(output, str) else to_json(output, fallback=str).decode()
 
 
 @dataclass(eq=False)
@@ -148,7 +154,7 @@ class Task:
             await self._take_turn()
             while prompt:
                 result = await self.runner(prompt, self.deps, self._history)
-                self._history, text = result.all_messages(), str(result.output)
+                self._history, text = result.all_messages(), as_text(result.output)
                 prompt = self.desk.read(self.desk.unread(None))  # They came as it was ending.
             status = "done"
         except Exception as error:

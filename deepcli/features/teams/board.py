@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
+from pydantic import ConfigDict
+
 
 @dataclass
 class Assignment:
     """A piece of work for the team."""
+
+    __pydantic_config__ = ConfigDict(coerce_numbers_to_str=True)
 
     id: str
     description: str

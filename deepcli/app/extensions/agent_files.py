@@ -1,8 +1,8 @@
 """Subagents from Markdown files: ours in `.deep/agents`, and Claude Code's in `.claude/agents`, unchanged."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from deepcli.extension_files.front_matter import (
     text_of,
     words_of,
 )
-from deepcli.features.subagents.config import CHOICES, SubAgentConfig, check_name
+from deepcli.features.subagents.config import BUILT_IN, CHOICES, SubAgentConfig, check_name
 
 _TOOLS = (
     *("execute", "read_file", "write_file", "edit_file", "ls", "glob", "grep"),
@@ -33,21 +33,42 @@ _OUR_NAME = {spelling.lower(): tool for tool in _TOOLS for spelling in (tool, *s
 class AgentFile:
     path: Path
     config: SubAgentConfig
-    trusted: bool
+    skills: list[str]
+    """The names of those whose text it starts with."""
+    has_hooks: bool
+    trusted: bool = True
 
 
-def agent_files(config: Config, report: Report) -> list[AgentFile]:
+def load_agents(config: Config, report: Report) -> list[AgentFile]:
     """By name. The project's win over the user's, and ours over Claude Code's."""
     found: dict[str, AgentFile] = {}
     for folder in sources(config, "agents"):
-        for path, subagent in folder.read(folder.markdown_files(), read_agent, report):
-            first = found.setdefault(subagent["name"], AgentFile(path, subagent, folder.trusted))
+        for path, file in folder.read(folder.markdown_files(), read_agent, report):
+            first = found.setdefault(name := file.config["name"], replace(file, trusted=folder.trusted))
             if first.path != path and first.path.is_relative_to(folder.path):
-                report(f"Skipped {path}: {first.path.name} has the name {subagent['name']!r} too.")
+                report(f"Skipped {path}: {first.path.name} has the name {name!r} too.")
+            elif first.path == path and file.has_hooks:
+                report(f"{path}: deep does not run a subagent's own hooks. Put them in the settings.")
     return [found[name] for name in sorted(found)]
 
 
-def read_agent(path: Path) -> SubAgentConfig:
+def overview(files: Iterable[AgentFile]) -> list[dict[str, Any]]:
+    """All that `task` can start, built in or not. `tools` is `None` for all of them."""
+    agents = [*((each, "built in") for each in BUILT_IN), *((file.config, str(file.path)) for file in files)]
+    rows = {
+        each["name"]: {
+            "name": each["name"],
+            "description": each["description"],
+            "model": each.get("model", "inherit"),
+            "tools": each.get("tools"),
+            "source": source,
+        }
+        for each, source in agents
+    }
+    return list(rows.values())
+
+
+def read_agent(path: Path) -> AgentFile:
     """Raises `BrokenFile`. Keys that mean nothing here are ignored."""
     written, body = read_document(path)
     fields = {_snake_case(key): value for key, value in written.items()}
@@ -60,7 +81,7 @@ def read_agent(path: Path) -> SubAgentConfig:
             check_name(config["name"])
         except UsageError as error:
             raise BrokenFile(path, _line_of(path, key), str(error).rstrip(".")) from None
-    return config
+    return AgentFile(path, config, words_of(fields, "skills"), bool(fields.get("hooks")))
 
 
 def _setting(fields: Fields, key: str) -> dict[str, Any]:
