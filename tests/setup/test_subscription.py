@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import shutil
 import socket
 import ssl
 import subprocess
@@ -57,6 +58,8 @@ class OpenAI(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def service(project, home, monkeypatch):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl, for the certificate")
     certificate, key = home / "certificate.pem", home / "key.pem"
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stand-in -addext"
     names = "subjectAltName=DNS:auth.openai.com,DNS:chatgpt.com"
