@@ -71,6 +71,7 @@ def create_deep_agent(
         **(options.get("model_settings") or {}),
     }  # it would break the cache
     capabilities = [*_tool_path(chosen), *_features(chosen), *_request_path(chosen)]
+    keywords: dict[str, Any] = {"defer_model_check": True, "name": "deep", **passed_on, "model_settings": settings}
     outputs = [output_type, DeferredToolRequests] if _defers(chosen) else output_type
     agent = DeepAgent(
         model,
@@ -79,7 +80,7 @@ def create_deep_agent(
         instructions=options.get("instructions") or IDENTITY,
         retries=_retries(chosen),
         capabilities=[fuse(filter(_is_ours, capabilities)), *filterfalse(_is_ours, capabilities)],
-        **{"defer_model_check": True, "name": "deep", **passed_on, "model_settings": settings},
+        **keywords,
     )
     agent.patch_tool_calls = options.get("patch_tool_calls", False)
     return agent

@@ -54,6 +54,14 @@ class ThinkingDelta(Event):
 
 
 @dataclass
+class CallDelta(Event):
+    """The model has written more of a tool call. `tool` is set where the call begins."""
+
+    tool: str
+    characters: int
+
+
+@dataclass
 class ReplyEnded(Event):
     """The model's reply is whole: no more deltas belong to it."""
 

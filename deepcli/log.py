@@ -67,7 +67,10 @@ class Log:
 
     @classmethod
     def of_user(cls) -> Self:
-        return cls(data_dir() / "conversations.db")
+        path = data_dir() / "conversations.db"
+        if not path.exists():  # closing any other descriptor of an open database would drop its locks
+            path.touch(0o600)
+        return cls(path)
 
     def start(self, project: Path | str, id: str | None = None) -> "Conversation":
         """A new conversation. It is stored with its first entry."""

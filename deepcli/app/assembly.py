@@ -15,7 +15,7 @@ from deepcli.features.plan import PlanMode
 from deepcli.paths import config_dir
 
 SILENCE_SECONDS = 300
-"""A hosted model that sends nothing for this long is asked again. A local one, which may be slow, has six times that."""
+"""A hosted model that sends nothing for this long is asked again. A local one has six times as long."""
 
 
 def build_agent(
@@ -37,7 +37,8 @@ def build_agent(
     for more in option_sets:
         options |= more
         capabilities += more.get("capabilities", ())
-    return create_deep_agent(model, **options | {"capabilities": capabilities})
+    options["capabilities"] = capabilities
+    return create_deep_agent(model, **options)
 
 
 def _model_settings(config: Config) -> ModelSettings:

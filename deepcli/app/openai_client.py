@@ -13,11 +13,11 @@ from openai import AsyncOpenAI
 
 class DirectOpenAI(AsyncOpenAI):
     @cached_property
-    def chat(self) -> Any:
+    def chat(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         return SimpleNamespace(completions=_Direct(super().chat.completions, "messages"))
 
     @cached_property
-    def responses(self) -> Any:
+    def responses(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         return _Direct(super().responses, "input")
 
 

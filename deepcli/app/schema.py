@@ -1,10 +1,11 @@
-"""`--json-schema`: any JSON Schema as the agent's output. `StructuredDict` alone takes only objects without recursion."""
+"""Any JSON Schema as the agent's output. `StructuredDict` alone takes only objects without recursion."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-import jsonschema
+from jsonschema import SchemaError
+from jsonschema.validators import validator_for
 from pydantic_ai import ModelRetry, RunContext, StructuredDict, ToolDefinition, ToolOutput
 from pydantic_ai.capabilities import PrepareOutputTools
 from referencing import Registry
@@ -39,14 +40,14 @@ def _validator(schema: Any) -> Any:
     if not isinstance(schema, dict):
         raise UsageError('The JSON Schema must be an object, such as {"type": "string"}.')
     contents = cast("dict[str, Any]", schema)
-    kind: Any = jsonschema.validators.validator_for(contents)
+    kind: Any = validator_for(contents)
     registry = Registry[Any]()  # an empty one: no $ref is ever fetched
     try:
         kind.check_schema(contents)
         resource = DRAFT202012.create_resource(contents)
         for reference in _references(resource):
             registry.resolver_with_root(resource).lookup(reference)
-    except jsonschema.SchemaError as error:
+    except SchemaError as error:
         raise UsageError(f"The JSON Schema is not valid at {error.json_path}: {error.message}") from None
     except Unresolvable as error:
         raise UsageError(f"The JSON Schema refers to {error.ref}, which is not in it. Put it under $defs.") from None

@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,7 +76,7 @@ class Session:
             on_event(events.Notice(warning, "warning"))
         self.config = config
         self.policy = build_policy(config)
-        self.deps = DeepAgentDeps(build_backend(config, self.policy), user=user, listeners=[on_event])
+        self.deps = DeepAgentDeps(build_backend(config, self.policy), user=user, listeners=[on_event, self._store_diff])
         self.deps.shared.put(self.policy)
         if undo:
             self.deps.shared.put(checkpoints := build_checkpoints(config))
@@ -136,6 +137,8 @@ class Session:
         result = tally.close()
         with suppress(DeepError):  # on a full disk, the turn's own error has said so
             self.conversation.append("ended", result.to_json())
+            while self._notes:
+                self.note(self._notes.pop(0))
         self.deps.emit(result)
         return result
 
@@ -171,9 +174,7 @@ class Session:
         emit(events.ToolStarted(call, "execute", command, {"command": command}))
         output, ok = "Interrupted", False
         try:
-            shell = LocalShell(self.config.cwd, whole_environment=True)
-            self._closing.push_async_callback(shell.close)
-            done = await shell.run(
+            done = await self._own_shell.run(
                 command, timeout=None, confinement="none", on_output=lambda text: emit(events.ToolOutput(call, text))
             )
             ok = done.exit_code == 0
@@ -206,6 +207,12 @@ class Session:
     def replace_history(self, messages: Sequence[ModelMessage]) -> None:
         self._transcript.sync(messages)
 
+    @cached_property
+    def _own_shell(self) -> LocalShell:
+        shell = LocalShell(self.config.cwd, whole_environment=True)
+        self._closing.push_async_callback(shell.close)
+        return shell
+
     async def _run(self, prompt: str, files: Sequence[Path | str], result: events.Result) -> Any:
         contents = with_attachments(self.deps, prompt, files)
         first = contents if len(contents) > 1 else prompt
@@ -219,6 +226,11 @@ class Session:
                         run.enqueue(*with_attachments(self.deps, text))
                         self.deps.emit(events.Steered(text))
         return run.result and run.result.output
+
+    def _store_diff(self, event: events.Event) -> None:
+        """So that a resumed conversation can show it again."""
+        if isinstance(event, events.FileEdited):
+            self.conversation.append("edited", event.to_json())
 
     def _configure(self, config: Config, model: Model | None = None) -> None:
         name = model_name(config)

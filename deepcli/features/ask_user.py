@@ -11,7 +11,7 @@ from deepcli.effects import declares
 
 async def ask_user(ctx: RunContext[DeepAgentDeps], question: str, options: list[str]) -> str:
     """Ask the user to choose, when the choice is theirs and you cannot find it out."""
-    answer = ctx.deps.user and await ctx.deps.user.choose(question, options, free_text=True)
+    answer = await ctx.deps.user.choose(question, options, free_text=True) if ctx.deps.user else None
     return answer or "The user gave no answer. Go on as you judge best."
 
 

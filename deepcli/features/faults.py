@@ -7,17 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from pydantic_ai import (
-    BinaryContent,
-    ModelMessage,
     ModelRequest,
     ModelRequestNode,
     ModelResponse,
     ModelSettings,
     RunContext,
     TextPart,
-    ThinkingPart,
-    ToolReturnPart,
-    UserPromptPart,
+    ToolCallPart,
+    ToolDefinition,
     exceptions as errors,
 )
 from pydantic_ai.capabilities import (
@@ -30,16 +27,18 @@ from pydantic_ai.models import Model, ModelRequestContext, infer_model
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice, Retrying
-from deepcli.text import encodable, shorten
+from deepcli.features.replies import fault_in, mend_characters, without_images
+from deepcli.text import shorten
 
 Context = RunContext[DeepAgentDeps]
 LONGEST_WAIT = 300
 """A provider that asks for more seconds than this is not waited for."""
-_NO_IMAGE = "[An image was here, which this model refused.]"
 
 
 @dataclass(frozen=True)
 class Backoff:
+    """How often, and after how many seconds, a failed request is sent again."""
+
     retries: int = 7
     initial_delay: float = 0.5
     max_delay: float = 30.0
@@ -66,13 +65,17 @@ def is_transient(error: Exception) -> bool:
 
 @dataclass
 class Faults(AbstractCapability[DeepAgentDeps]):
-    """Unlike `RetryOnModelErrors` and `ModelFallback`, this says what it does, and also mends a stream that broke."""
+    """Retries a failed request, with a visible wait, and then turns to the fallback.
+
+    `RetryOnModelErrors` and `ModelFallback` wait in silence, and leave a stream that broke after it began.
+    """
 
     backoff: Backoff = Backoff()
     fallback: Model | str | None = None
     """Takes over for the rest of the run when the model cannot answer."""
     _failures: int = field(default=0, init=False)
     _given_up: Exception | None = field(default=None, init=False)
+    _cut_off: str | None = field(default=None, init=False)
     _substitute: Model | None = field(default=None, init=False)
 
     def get_model_settings(self) -> Callable[[Context], ModelSettings]:
@@ -95,14 +98,26 @@ class Faults(AbstractCapability[DeepAgentDeps]):
     async def after_model_request(
         self, ctx: Context, *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        if _is_empty(response) and response.finish_reason not in ("length", "content_filter"):
-            error = errors.ModelEmptyResponseError(request_context.model.model_name, "The reply was empty")
+        if error := fault_in(response, request_context.model.model_name):
             return await self.on_model_request_error(ctx, request_context=request_context, error=error)
         self._failures = 0
-        for part in response.parts:
-            if isinstance(part, TextPart | ThinkingPart):
-                part.content = encodable(part.content)
+        mend_characters(response)
+        if response.finish_reason == "length" and response.parts:
+            last = response.parts[-1]
+            tools = request_context.model_request_parameters.function_tools
+            if isinstance(last, ToolCallPart) and any(tool.name == last.tool_name for tool in tools):
+                self._cut_off, last.args = last.tool_call_id, "{}"  # or pydantic-ai would end the run
+            elif isinstance(last, TextPart):
+                ctx.deps.emit(Notice("The reply was cut off at the model's output limit. Ask for the rest.", "warning"))
         return response
+
+    async def before_tool_validate(
+        self, ctx: Context, *, call: ToolCallPart, tool_def: ToolDefinition, args: str | dict[str, Any]
+    ) -> str | dict[str, Any]:
+        if call.tool_call_id == self._cut_off:
+            self._cut_off = None
+            raise errors.ToolFailed("Not run: this call was cut off at your output limit. Do it in smaller calls.")
+        return args
 
     async def on_node_run_error(
         self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]", error: Exception
@@ -112,7 +127,7 @@ class Faults(AbstractCapability[DeepAgentDeps]):
             raise error
         while ctx.messages and isinstance(ctx.messages[-1], ModelResponse) and ctx.messages[-1].state == "interrupted":
             ctx.messages.pop()
-        if _refuses_images(error) and (cleaned := list(map(_without_images, ctx.messages))) != ctx.messages:
+        if _refuses_images(error) and (cleaned := list(map(without_images, ctx.messages))) != ctx.messages:
             ctx.messages[:] = cleaned
             ctx.deps.emit(Notice("The model refused an image, so the conversation goes on without images.", "warning"))
         elif error is self._given_up or not await self._tries_again(ctx, error):
@@ -147,28 +162,9 @@ def _without_sdk_retries(ctx: Context) -> ModelSettings:
     return {} if has_none or "max_retries" in getattr(ctx.model, "unsupported_settings", ()) else {"max_retries": 0}
 
 
-def _is_empty(response: ModelResponse) -> bool:
-    return response.state == "complete" and not any(
-        part.has_content() or part.part_kind != "text" for part in response.parts
-    )
-
-
 def _refuses_images(error: Exception) -> bool:
     words = ("image", "vision", "multimodal", "multi-modal")
     return not is_transient(error) and any(word in str(error).lower() for word in words)
-
-
-def _without_images(message: ModelMessage) -> ModelMessage:
-    def strip(content: Any) -> Any:
-        if isinstance(content, list | tuple):
-            return [strip(item) for item in cast("list[Any]", content)]
-        return _NO_IMAGE if isinstance(content, BinaryContent) and content.is_image else content
-
-    if isinstance(message, ModelResponse):
-        return message
-    holders = UserPromptPart | ToolReturnPart
-    parts = [replace(p, content=strip(p.content)) if isinstance(p, holders) else p for p in message.parts]
-    return replace(message, parts=parts)
 
 
 def reason_of(error: BaseException) -> str:

@@ -34,9 +34,10 @@ class Fused(WrapperCapability[DeepAgentDeps]):
 
     async def for_run(self, ctx: RunContext[DeepAgentDeps]) -> Feature:
         bound: Any = copy(await super().for_run(ctx))
+        features: list[Feature] = bound.wrapped.capabilities
         for hook in _CALLED_AT_EACH_STEP:
             inherited = getattr(AbstractCapability, hook)
-            having = [each for each in bound.wrapped.capabilities if getattr(type(each), hook) is not inherited]
+            having = [each for each in features if getattr(type(each), hook) is not inherited]
             setattr(bound, hook, getattr(CombinedCapability(having), hook))
         return bound
 

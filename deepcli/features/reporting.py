@@ -17,6 +17,7 @@ from pydantic_ai import (
     ThinkingPart,
     ThinkingPartDelta,
     ToolCallPart,
+    ToolCallPartDelta,
     ToolDefinition,
     ToolFailed,
     ToolReturn,
@@ -28,7 +29,7 @@ from pydantic_ai.exceptions import SkipToolExecution, ToolFailedError, ToolRetry
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import effect_of
 from deepcli.errors import DeepError
-from deepcli.events import ReplyEnded, TextDelta, ThinkingDelta, ToolEnded, ToolStarted
+from deepcli.events import CallDelta, ReplyEnded, TextDelta, ThinkingDelta, ToolEnded, ToolStarted
 from deepcli.text import encodable
 
 Context = RunContext[DeepAgentDeps]
@@ -95,6 +96,10 @@ class _LiveReporting(Reporting):
                 ):
                     emit(ThinkingDelta(text))
                     replied = True
+                case PartDeltaEvent(delta=ToolCallPartDelta(args_delta=str(text))):
+                    emit(CallDelta("", len(text)))
+                case PartStartEvent(part=ToolCallPart(tool, arguments)):
+                    emit(CallDelta(tool, len(arguments or "")))
                 case _:
                     pass
             yield event

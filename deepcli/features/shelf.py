@@ -66,7 +66,7 @@ class Shelf(AbstractCapability[DeepAgentDeps]):
         """From here on it is a call of the tool itself, for hooks, permissions and the log alike."""
         for call in response.tool_calls:
             if call.tool_name == use_tool.__name__ and isinstance(name := call.args_as_dict().get("name"), str):
-                arguments = call.args_as_dict().get("arguments") or {}
+                arguments: Any = call.args_as_dict().get("arguments") or "{}"
                 if name in request_context.model_request_parameters.tool_defs and isinstance(arguments, str | dict):
                     call.tool_name, call.args = name, cast("str | dict[str, Any]", arguments)
                     call.id = None  # or the Responses API would replay its own copy of the call

@@ -21,6 +21,7 @@ class Answer:
     input: int
     cached: int
     output: int
+    at_limit: bool
 
     @property
     def text(self) -> str:
@@ -38,18 +39,18 @@ def _chat(a: Answer) -> tuple[Json, list[Json]]:
     calls: list[Json] = [
         {"id": i, "type": "function", "function": {"name": n, "arguments": args}} for i, n, args in a.calls
     ]
-    finish = "tool_calls" if calls else "stop"
+    finish = "length" if a.at_limit else "tool_calls" if calls else "stop"
 
     def chunk(delta: Json, reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
         return head | {"object": "chat.completion.chunk", "choices": [choice]}
 
-    events = [
+    events: list[Json] = [
         chunk({"role": "assistant", "content": ""}),
         *(chunk({"content": p}) for p in a.pieces),
         *(chunk({"tool_calls": [{"index": n} | call]}) for n, call in enumerate(calls)),
         chunk({}, finish),
-        chunk({}) | {"choices": [], "usage": usage},
+        {**chunk({}), "choices": [], "usage": usage},
     ]
     message = {"role": "assistant", "content": a.text or None} | ({"tool_calls": calls} if calls else {})
     choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -120,7 +121,9 @@ def _responses(a: Answer) -> tuple[Json, list[Json]]:
         "output_tokens_details": {"reasoning_tokens": 0},
     }
     whole = head | {"status": "completed", "output": output, "usage": usage}
-    events.append({"type": "response.completed", "response": whole})
+    if a.at_limit:
+        whole |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    events.append({"type": f"response.{whole['status']}", "response": whole})
     return whole, [event | {"sequence_number": n} for n, event in enumerate(events)]
 
 
@@ -155,7 +158,7 @@ def _messages(a: Answer) -> tuple[Json, list[Json]]:
                 [{"type": "input_json_delta", "partial_json": args}],
             )
         )
-    stop = "tool_use" if a.calls else "end_turn"
+    stop = "max_tokens" if a.at_limit else "tool_use" if a.calls else "end_turn"
     start: Json = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": start}]
     for index, (block, empty, deltas) in enumerate(blocks):
@@ -191,4 +194,4 @@ def settle(request: Request, reply: Reply) -> Answer:
     ]
     written = len(reply.text) + sum(len(args) for _, _, args in calls)
     usage = reply.usage or (len(request.raw) // BYTES_PER_TOKEN, 0, 1 + written // BYTES_PER_TOKEN)
-    return Answer(request.body.get("model", ""), pieces, calls, *usage)
+    return Answer(request.body.get("model", ""), pieces, calls, *usage, reply.at_limit)

@@ -21,6 +21,8 @@ class Reply:
     delta_chars: int = 64
     delta_pause: float = 0.0
     cut_after: int | None = None  # drop the connection after this many stream events
+    cut_cleanly: bool = False  # as a proxy may: the stream stops there, but the HTTP response is whole
+    at_limit: bool = False  # the model reached its limit of output tokens
     usage: tuple[int, int, int] | None = None  # input (cached included), cached, output
 
 

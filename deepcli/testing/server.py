@@ -82,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
         while reply.delta_pause and len(chunks) > 1:
             self.wfile.write(chunks.pop(0))
             time.sleep(reply.delta_pause)
-        self.close_connection = reply.cut_after is not None
+        self.close_connection = reply.cut_after is not None and not reply.cut_cleanly
         request.answered = time.monotonic()
         self.wfile.write(b"".join(chunks) + (b"" if self.close_connection else b"0\r\n\r\n"))
 

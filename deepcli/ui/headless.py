@@ -25,7 +25,7 @@ class Printer:
         self.shows_progress = sys.stderr.isatty()
 
     def __call__(self, event: events.Event) -> None:
-        if isinstance(event, events.Result):
+        if isinstance(event, events.Result | events.CallDelta):
             return
         if self.format == "stream-json":
             self._print(json.dumps(event.to_json(), default=str))

@@ -16,6 +16,7 @@ FAULTS = {
     "overloaded": Reply(status=529),
     "cut stream": CUT,
     "cut call": Reply(calls=[("write_file", {"path": "a.txt", "content": "x" * 500})], cut_after=3),
+    "cut cleanly": Reply("Half an answer " * 20, delta_chars=10, cut_after=6, cut_cleanly=True),
     "cut at once": Reply("x", cut_after=0),
     "empty reply": Reply(""),
 }
@@ -91,6 +92,20 @@ async def test_broken_calls_never_run_however_many_there_are(project, model):
     odd = [Reply(calls=[("write_file", text)]) for text in ("[]", "null", '{"path": 1}')]
     ran = await project.turn([*cut, *odd, *(call(f"tool{n}") for n in range(4)), Reply("Alive.")], model=model)
     assert ran.out == "Alive." and not project.has("a.txt")
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+@pytest.mark.parametrize("arguments", ["", '{"path": "a.txt", "content": "half', '{"path": "a.txt", "content": "half"'])
+async def test_a_call_at_the_output_limit_never_runs_and_the_model_is_told_why(project, model, arguments):
+    calls = [("write_file", {"path": "whole.txt", "content": "a"}), ("write_file" if arguments else "ls", arguments)]
+    ran = await project.turn([Reply(calls=calls, at_limit=True), Reply("Alive.")], model=model)
+    assert ran.out == "Alive." and not project.has("a.txt") and "output limit" in ran.results[1]
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+async def test_an_answer_at_the_output_limit_is_not_passed_off_as_whole(project, model):
+    ran = await project.turn([Reply("The first half", at_limit=True)], model=model)
+    assert ran.out == "The first half" and "output limit" in ran.of(events.Notice)[0].text
 
 
 async def test_a_tools_exception_is_a_result():

@@ -10,6 +10,7 @@ from deepcli.text import did_you_mean
 
 _GROUPS = ("basics", "undo", "safety", "long", "agents", "extensions")
 _REPLACEABLE = ("init", "review")
+_ALIASES = {"quit": "exit", "new": "clear", "undo": "rewind", "permissions": "approvals"}
 _LINE = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -28,7 +29,7 @@ def is_command(line: str) -> bool:
 def find_command(line: str, commands: Mapping[str, Command]) -> tuple[Command, str]:
     """The command that `line` names, and what follows the name."""
     name, *rest = line.strip().removeprefix("/").split(maxsplit=1) or ["help"]
-    if command := commands.get(name) or commands.get(name.lower()):
+    if command := commands.get(name) or commands.get(name.lower()) or commands.get(_ALIASES.get(name.lower(), "")):
         return command, "".join(rest)
     hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
     raise UsageError(f"There is no /{name}.{hint or ' /help lists the commands.'}")
