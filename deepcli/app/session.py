@@ -12,11 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic_ai import Agent, ModelMessage, ModelRequest, TextContent, UserPromptPart
+from pydantic_ai import Agent, AgentRun, ModelMessage, ModelRequest, TextContent, UserPromptPart
 from pydantic_ai.models import Model
 
 from deepcli import events
-from deepcli.app.agents import agent_options
 from deepcli.app.assembly import build_agent
 from deepcli.app.attachments import with_attachments
 from deepcli.app.commands import all_commands, find_command
@@ -220,12 +219,19 @@ class Session:
             async for node in run:
                 result.num_turns += Agent.is_call_tools_node(node)
                 if Agent.is_model_request_node(node):
-                    while self._notes:
-                        run.enqueue(TextContent(self._notes.pop(0)))
-                    for text in self.take_unsent():
-                        run.enqueue(*with_attachments(self.deps, text))
-                        self.deps.emit(events.Steered(text))
+                    await self._deliver_to(run)
         return run.result and run.result.output
+
+    async def _deliver_to(self, run: AgentRun[DeepAgentDeps, Any]) -> None:
+        """What came since the last request joins the next."""
+        while self._notes:
+            run.enqueue(TextContent(self._notes.pop(0)))
+        while self._steering:
+            text = self._steering[0]  # it stays there while a hook runs, in case the turn is interrupted
+            if await self.extensions.hooks.admits(self.deps, text):
+                run.enqueue(*with_attachments(self.deps, text))
+                self.deps.emit(events.Steered(text))
+            del self._steering[:1]
 
     def _store_diff(self, event: events.Event) -> None:
         """So that a resumed conversation can show it again."""
@@ -235,7 +241,7 @@ class Session:
     def _configure(self, config: Config, model: Model | None = None) -> None:
         name = model_name(config)
         model = model or resolve_model(name, config)
-        features = self.extensions.options(config), long_options(config), agent_options(config, self.deps.emit)
+        features = self.extensions.options(config), long_options(config)
         self.agent = build_agent(config, model, *features, *self._options, has_user=self.deps.user is not None)
         self.config, self.model, self.model_name = config, model, name
 

@@ -46,8 +46,9 @@ def fuse(features: Iterable[Feature]) -> Fused:
     """A deferred feature must be only tools: they go on the `Shelf`."""
     features = list(features)
     rare = [feature for feature in features if feature.defer_loading]
-    shelf = Shelf({str(feature.id): str(feature.description) for feature in rare})
-    always = [*(feature for feature in features if not feature.defer_loading), shelf]
+    always = [feature for feature in features if not feature.defer_loading]
+    if rare:
+        always.append(Shelf({str(feature.id): str(feature.description) for feature in rare}))
     tools: list[Tool[DeepAgentDeps]] = []
     others: list[Any] = []
     for feature in (*always, *rare):

@@ -11,7 +11,7 @@ from deepcli.text import did_you_mean
 _GROUPS = ("basics", "undo", "safety", "long", "agents", "extensions")
 _REPLACEABLE = ("init", "review")
 _ALIASES = {"quit": "exit", "new": "clear", "undo": "rewind", "permissions": "approvals"}
-_LINE = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
+_LINE = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 def all_commands(own: Iterable[Command] = ()) -> dict[str, Command]:
