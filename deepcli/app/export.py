@@ -3,14 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
+from deepcli.app.record import Json, record_of
 from deepcli.errors import DeepError
-from deepcli.log import Conversation, Entry
+from deepcli.log import Conversation
 from deepcli.text import plain, shorten
 from deepcli.undo.preview import one_line
 
@@ -56,11 +56,9 @@ def save(conversation: Conversation, path: Path, format: Format | None = None, *
 def as_json(conversation: Conversation) -> str:
     """`messages` are pydantic-ai's, all of them: compaction takes nothing out of the log."""
     turns = [{"prompt": turn.data["prompt"], "time": _timestamp(turn.time)} for turn in conversation.path("turn")]
-    messages = [entry.data for entry in _record(conversation) if entry.kind != "turn"]
-    return (
-        json.dumps({"version": JSON_FORMAT, **summary(conversation), "turns": turns, "messages": messages}, indent=2)
-        + "\n"
-    )
+    messages = [message for message in record_of(conversation) if message["kind"] != "turn"]
+    exported = {"version": JSON_FORMAT, **summary(conversation), "turns": turns, "messages": messages}
+    return json.dumps(exported, indent=2) + "\n"
 
 
 def as_html(conversation: Conversation) -> str:
@@ -77,11 +75,11 @@ def as_markdown(conversation: Conversation, result_limit: int | None = None) -> 
 
 def transcript(conversation: Conversation, result_limit: int | None = None, last_turns: int | None = None) -> str:
     """What was said and done. `result_limit` shortens each tool's result, and with 0 results are left out."""
-    entries = _record(conversation)
-    starts = [n for n, entry in enumerate(entries) if entry.kind == "turn"]
+    record = record_of(conversation)
+    starts = [n for n, message in enumerate(record) if message["kind"] == "turn"]
     if last_turns and len(starts) > last_turns:
-        entries = entries[starts[-last_turns] :]
-    return plain("\n\n".join(_blocks(entries, result_limit)))
+        record = record[starts[-last_turns] :]
+    return plain("\n\n".join(_blocks(record, result_limit)))
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -95,73 +93,47 @@ def code(text: str) -> str:
     return f"{fence}{space}{text}{space}{fence}"
 
 
-def _record(conversation: Conversation) -> list[Entry]:
-    """The turns and messages, with any result that no message holds, as after a kill or just before a compaction."""
-    record: list[Entry] = []
-    loose: list[Entry] = []
-    for entry in conversation.path("turn", "message", "retract", "history", "tool_result"):
-        if entry.kind == "tool_result":
-            loose.append(entry)
-        elif entry.kind == "message":
-            record.append(entry)
-            loose = []
-        elif entry.kind == "retract":
-            messages = (n for n in reversed(range(len(record))) if record[n].kind == "message")
-            for position in list(islice(messages, entry.data)):
-                del record[position]
-        elif entry.kind == "history":
-            record, loose = record + loose, []
-        else:
-            record.append(entry)
-    return record + loose
-
-
-def _blocks(entries: list[Entry], result_limit: int | None) -> Iterator[str]:
-    results: dict[str, Any] = {}
+def _blocks(record: list[Json], result_limit: int | None) -> Iterator[str]:
+    results: dict[str, str] = {}
     blocks: list[tuple[str, str]] = []
-    for entry in reversed(entries):  # backwards, so that each call meets the result that came after it
-        if entry.kind == "turn":
+    for message in reversed(record):  # backwards, so that each call meets the result that came after it
+        if message["kind"] == "turn":
             while blocks and blocks[-1][0] == "User":
                 blocks.pop()  # the prompt again, with what was attached to it
-            blocks.append(("Turn", entry.data["prompt"]))
-            continue
-        for part in reversed(entry.data["parts"]):
-            if part["part_kind"] in ("tool-return", "retry-prompt"):
-                results[part["tool_call_id"]] = part
-            blocks += reversed(list(_said(part, results, result_limit)))
+            blocks.append(("Turn", message["prompt"]))
+        for part in reversed(message.get("parts", ())):
+            match part["part_kind"]:
+                case "tool-return" | "retry-prompt":
+                    results[part["tool_call_id"]] = _text(part["content"])
+                case "tool-call":
+                    blocks.append(
+                        ("Agent", _call(part, results.pop(part["tool_call_id"], "(no result)"), result_limit))
+                    )
+                case "user-prompt":
+                    blocks.append(("User", _text(part["content"])))
+                case "text" if part["content"].strip():
+                    blocks.append(("Agent", part["content"]))
+                case _:
+                    pass
     speaker = ""
     for voice, block in reversed(blocks):
         yield block if voice == speaker == "Agent" else f"## {'Agent' if voice == 'Agent' else 'User'}\n\n{block}"
         speaker = voice
 
 
-def _said(part: dict[str, Any], results: dict[Any, Any], result_limit: int | None) -> Iterable[tuple[str, str]]:
-    match part["part_kind"]:
-        case "user-prompt":
-            yield "User", _text(part["content"])
-        case "text" if part["content"].strip():
-            yield "Agent", part["content"]
-        case "tool-call":
-            args = part["args"] if isinstance(part["args"], str) else json.dumps(part["args"], ensure_ascii=False)
-            if result_limit == 0:
-                yield (
-                    "Agent",
-                    code(f"{part['tool_name']} {one_line(main[1] if (main := _FIRST_TEXT.search(args)) else '')}"),
-                )
-                return
-            result = (
-                _text(results[part["tool_call_id"]]["content"]) if part["tool_call_id"] in results else "(no result)"
-            )
-            yield "Agent", fenced(f"{part['tool_name']} {shorten(args, result_limit or len(args))}")
-            yield "Agent", fenced(shorten(result, result_limit or len(result)))
-        case _:
-            pass
+def _call(call: Json, result: str, limit: int | None) -> str:
+    args = call["args"] if isinstance(call["args"], str) else json.dumps(call["args"], ensure_ascii=False)
+    if limit == 0:
+        main = _FIRST_TEXT.search(args)
+        return code(f"{call['tool_name']} {one_line(main[1] if main else '')}")
+    texts = f"{call['tool_name']} {args}", result
+    return "\n\n".join(fenced(shorten(text, limit) if limit else text) for text in texts)
 
 
 def _text(content: Any) -> str:
     match content:
-        case str():
-            return content
+        case str(text) | {"kind": "text-content", "content": str(text)}:
+            return text
         case {"media_type": str(media_type)}:
             return f"[{media_type}]"
         case list():

@@ -85,7 +85,7 @@ def go_back(conversation: Conversation, point: Point) -> None:
 
 def tell_model(conversation: Conversation, text: str) -> None:
     """Add a message. It takes in the results of a step that was cut off, as the step's own message would have."""
-    note = {"part_kind": "user-prompt", "content": f"[{text}]"}
+    note = {"part_kind": "user-prompt", "content": [{"kind": "text-content", "content": f"[{text}]"}]}
     conversation.append(
         "message", {"kind": "request", "parts": [*_parts(_last_step(conversation), "tool_result"), note]}
     )

@@ -58,3 +58,23 @@ async def test_slash_export_keeps_what_compaction_dropped(project):
         with pytest.raises(DeepError, match="exists already"):
             await session.command("/export talk.md")
     assert b"early-answer" in project.read("talk.md") and b"late-answer" in project.read("talk.md")
+
+
+async def test_an_export_has_each_step_once_through_compactions_and_resumes(project):
+    def reading(n, **more):
+        project.write(f"{n}.txt", f"content-{n}\n" + "more words\n" * 200)
+        return Reply(f"remark-{n}", [("read_file", {"path": f"{n}.txt"})], **more)
+
+    steps = iter([reading(0), reading(1, usage=(19_000, 0, 5)), reading(2), Reply("Done.")])
+    resume = None
+    for prompt in ("wish-a", "wish-b"):  # the first stops just after its compaction
+        options = {"context_window": 20_000, "resume": resume, "max_turns": 3}
+        async with project.session(lambda r: next(steps) if r.tools else Reply("Summary."), **options) as (session, _):
+            await session.send(prompt)
+            session.note(f"note-on-{prompt}")
+            resume = session.conversation.id
+    markdown, exported = project.deep("sessions", "export").out, project.deep("sessions", "export", "-f", "json")
+    said = [f"{what}-{n}" for what in ("remark", "content") for n in range(3)] + ["note-on-wish-a", "note-on-wish-b"]
+    assert [(markdown.count(text), exported.out.count(text)) for text in said] == [(1, 1)] * len(said)
+    assert "text-content" not in markdown and "\\u0000" not in exported.out
+    ModelMessagesTypeAdapter.validate_python(exported.json["messages"])
