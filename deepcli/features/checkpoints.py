@@ -1,6 +1,7 @@
 """Records what each tool call changes, so that it can be undone."""
 
 import asyncio
+import os
 import re
 import time
 from collections import deque
@@ -19,14 +20,16 @@ from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.effects import Effect, clearance, effect_of
 from deepcli.errors import UsageError
 from deepcli.events import FilesChanged, Notice
+from deepcli.features.permissions import Policy
 from deepcli.features.todos import stored_todos
 from deepcli.log import Log
 from deepcli.undo import CheckpointStore, InMemoryCheckpointStore, Timeline, pruning
 from deepcli.undo.diffs import line_counts
 from deepcli.undo.journal import Journal
-from deepcli.undo.nodes import net
+from deepcli.undo.nodes import is_within, net
 from deepcli.undo.points import KINDS, CallRecord, Frequency
 from deepcli.undo.scanner import Steps
+from deepcli.undo.stores import added_folders
 
 _PUBLISHES = re.compile(r"\b(?:git|docker)(?: +-[cC] +\S+| +--\S+)* +push\b|\b(?:p?npm|yarn|cargo|uv) publish\b")
 _SECONDS_ON_THE_LOOP = 0.01
@@ -110,13 +113,16 @@ async def recorded(
         return
     record = CallRecord(call_id=call_id, tool=tool, label=effect.label, agent=deps.agent, journal=None, lasting=None)
     path = call = journal = None
+    added: list[str] = []
     if _may_change_files(effect):
         journal = checkpoints.journal(deps)
-        path = _path_within(journal, deps, effect.subject) if effect.kind == "write" else None
-        record["lasting"] = _lasting(effect, journal, path, background)
-        if path or (effect.kind != "write" and journal.sees_commands):
-            await _complete(journal.look(path), deps)
-            call = journal.begin(conversation.id, "write" if path else "command", path or effect.subject)
+        if policy := deps.shared.find(Policy):
+            added = added_folders(journal.tree.root, policy.places.folders)
+        path = _path_within(journal, added, deps, effect.subject) if effect.kind == "write" else None
+        record["lasting"] = _lasting(effect, path, all(map(journal.can_snapshot, ["", *added])), background)
+        if path or (effect.kind != "write" and journal.can_snapshot()):
+            await _complete(journal.look(path, added), deps)
+            call = journal.begin(conversation.id, "write" if path else "command", path or effect.subject, added)
     try:
         if call or record["lasting"] or not deps.agent:
             conversation.append("call", record | {"journal": call})
@@ -125,7 +131,7 @@ async def recorded(
         if journal and call:
             changed = FilesChanged(call_id, [])
             with anyio.CancelScope(shield=True):
-                await _complete(_conclude(journal, call, path, changed), deps)
+                await _complete(_conclude(journal, call, journal.look(path, added), changed), deps)
             if changed.paths:
                 deps.emit(changed)
 
@@ -136,15 +142,15 @@ def _may_change_files(effect: Effect) -> bool:
     return effect.kind in ("write", "external", "unknown")
 
 
-def _path_within(journal: Journal, deps: DeepAgentDeps, subject: str) -> str | None:
+def _path_within(journal: Journal, added: list[str], deps: DeepAgentDeps, subject: str) -> str | None:
     try:
-        path = deps.backend.resolve(subject).relative_to(journal.tree.root)
+        path = os.path.relpath(deps.backend.resolve(subject), journal.tree.root)
     except (OSError, ValueError):
         return None
-    return path.as_posix() if path.parts else None
+    return path if path != "." and is_within(path, added) else None
 
 
-def _lasting(effect: Effect, journal: Journal, path: str | None, background: bool) -> str | None:
+def _lasting(effect: Effect, path: str | None, sees_all: bool, background: bool) -> str | None:
     """Why a rewind cannot take all of this call back, if it cannot."""
     if effect.kind == "write":
         return None if path else "a write outside the project"
@@ -152,16 +158,16 @@ def _lasting(effect: Effect, journal: Journal, path: str | None, background: boo
         return "an MCP call" if effect.kind == "external" else "anything but changes to the project's files"
     if _PUBLISHES.search(effect.subject):
         return "a push"
-    if not journal.sees_commands:
-        return "a command in the home folder or on a remote backend"
+    if not sees_all:
+        return "a command in the home folder, /tmp or a remote backend"
     if background:
         return "what ran on in the background"
     return "anything done outside the project" if clearance.get().confinement == "none" else None
 
 
-def _conclude(journal: Journal, call: str, path: str | None, changed: FilesChanged) -> Steps:
+def _conclude(journal: Journal, call: str, last_look: Steps, changed: FilesChanged) -> Steps:
     try:
-        yield from journal.look(path)
+        yield from last_look
     except BaseException:  # a full disk, or a cancel that drops this generator
         journal.abandon(call)
         raise

@@ -1,5 +1,6 @@
 """Which call a change belongs to, when several may be running in one tree."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Literal
 
 from deepcli.undo.database import Database
 from deepcli.undo.leases import ALIVE, end_of
-from deepcli.undo.nodes import lineage
+from deepcli.undo.nodes import is_within, lineage
 
 CallKind = Literal["write", "command", "rewind"]
 Doubt = Literal[
@@ -27,6 +28,8 @@ class RunningCall:
     kind: CallKind
     subject: str
     """The path that it writes, or the command."""
+    added: list[str]
+    """The folders beside the project that were snapshotted before it began."""
     ended: float | None
     """As `leases.end_of` tells it."""
 
@@ -43,10 +46,12 @@ class RunningCall:
 
 def running_calls(db: Database) -> list[RunningCall]:
     """Those that have not been closed, newest first."""
-    rows = db.run("SELECT id, conversation, kind, subject, lease FROM calls WHERE lease IS NOT NULL ORDER BY started")
+    rows = db.run(
+        "SELECT id, conversation, kind, subject, added, lease FROM calls WHERE lease IS NOT NULL ORDER BY started"
+    )
     return [
-        RunningCall(id, conversation, kind, os.fsdecode(subject), _ended(lease))
-        for id, conversation, kind, subject, lease in reversed(rows)
+        RunningCall(id, conversation, kind, os.fsdecode(subject), json.loads(added), _ended(lease))
+        for id, conversation, kind, subject, added, lease in reversed(rows)
     ]
 
 
@@ -61,5 +66,5 @@ def suspects(calls: list[RunningCall], path: str) -> list[RunningCall]:
     """
     if writers := [call for call in calls if call.kind == "write" and path in lineage(call.subject)]:
         return writers
-    commands = [call for call in calls if call.kind == "command"]
+    commands = [call for call in calls if call.kind == "command" and is_within(path, call.added)]
     return commands if len(commands) < 2 else [call for call in commands if call.names(path)] or commands

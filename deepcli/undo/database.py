@@ -29,10 +29,10 @@ CREATE TRIGGER IF NOT EXISTS file_added AFTER INSERT ON files
 CREATE TRIGGER IF NOT EXISTS file_removed AFTER DELETE ON files
     BEGIN UPDATE totals SET kept = kept - ifnull(old.kept, 0); END;
 
--- A call has a lease while it runs. A rewind is a call too.
+-- A call has a lease while it runs. A rewind is a call too. `added` lists the added folders that its snapshots cover.
 CREATE TABLE IF NOT EXISTS calls (
     id TEXT PRIMARY KEY, conversation TEXT NOT NULL, started REAL NOT NULL, kind TEXT NOT NULL, subject BLOB NOT NULL,
-    git_head TEXT, lease TEXT);
+    added TEXT NOT NULL, git_head TEXT, lease TEXT);
 CREATE INDEX IF NOT EXISTS running_calls ON calls (started) WHERE lease IS NOT NULL;
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY, call TEXT NOT NULL REFERENCES calls ON DELETE CASCADE,

@@ -28,7 +28,9 @@ class Index:
         return node.inode if (node := self.node(path)) else 0
 
     def stamps(self, folder: str) -> dict[bytes, int | None]:
-        return dict(self.db.run("SELECT name, stamp FROM files WHERE folder = ?", os.fsencode(folder)))
+        return dict(
+            self.db.run("SELECT name, stamp FROM files WHERE folder = ? AND name != ?", os.fsencode(folder), b"..")
+        )
 
     def left_out(self) -> dict[str, Node]:
         rows = self.db.run("SELECT folder, name, node FROM files WHERE kept IS NULL")
@@ -60,6 +62,10 @@ class Index:
                     self._credit(change, writers if under == "opaque" else calls)
                     changes.append(change)
         return changes
+
+    def credit_to(self, call: str, change: Change) -> None:
+        row = (call, os.fsencode(change.path), pack(change.before), pack(change.after))
+        self.db.run("INSERT INTO changes (call, path, before, after) VALUES (?, ?, ?, ?)", *row)
 
     def _store(self, path: str, look: Look | None, over_budget: bool) -> list[Change]:
         before, after = self.node(path), None
@@ -102,8 +108,7 @@ class Index:
             call for call in calls if inode and call.kind == "write" and self.inode(call.subject) == inode
         ]
         if likely := by_another_name or suspects(calls, change.path):
-            row = (likely[0].id, os.fsencode(change.path), pack(change.before), pack(change.after))
-            self.db.run("INSERT INTO changes (call, path, before, after) VALUES (?, ?, ?, ?)", *row)
+            self.credit_to(likely[0].id, change)
             if any(call.conversation != likely[0].conversation for call in likely):
                 self._doubt(likely[0], change.path, "shared")
 

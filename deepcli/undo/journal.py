@@ -29,28 +29,27 @@ class Journal:
         self.tree, self.folder = tree, folder
         self.db = Database(folder and folder / JOURNAL)
         self.index = Index(self.db, tree, limits.MAX_TREE_BYTES if folder else limits.MAX_TREE_BYTES_IN_MEMORY)
-        self._scanner = None
-        if isinstance(tree, DiskTree) and not limits.is_too_broad(tree.root):
-            self._scanner = Scanner(self.index, tree)
+        self._disk = tree if isinstance(tree, DiskTree) else None
+        self._scanners: dict[str, Scanner] = {}
         self._lease: Lease | None = None
         self._lease_lock = Lock()
 
-    @property
-    def sees_commands(self) -> bool:
-        return self._scanner is not None
+    def can_snapshot(self, folder: str = "") -> bool:
+        return self._disk is not None and not limits.is_too_broad(self._disk.root / folder, added=bool(folder))
 
-    def look(self, path: str | None) -> Steps:
+    def look(self, path: str | None, added: Collection[str] = ()) -> Steps:
         """At the file that a tool writes, or with `None` at the whole tree, as also for a file with other names."""
         if path:
             self.index.observe([path])
         if not path or self.index.inode(path):
-            yield from self.snapshot()
+            yield from self.snapshot(added)
 
-    def snapshot(self) -> Steps:
-        """Look at the whole tree. That also completes the record of calls whose process was killed."""
+    def snapshot(self, added: Collection[str] = ()) -> Steps:
+        """Look at the whole tree and the `added` folders. That also completes the record of calls that were killed."""
         killed = [call for call in running_calls(self.db) if call.was_killed]
-        if self._scanner:
-            yield from self._scanner.scan()
+        for top in sorted({"", *added, *(folder for call in killed for folder in call.added)}):
+            if self._disk and (top in self._scanners or self.can_snapshot(top)):
+                yield from self._scanners.setdefault(top, Scanner(self.index, self._disk, top)).scan()
         for call in killed:
             self.index.observe([call.subject] if call.kind == "write" else [])
             self.end(call.id)
@@ -61,11 +60,11 @@ class Journal:
             for _ in self.snapshot():
                 pass
 
-    def begin(self, conversation: str, kind: CallKind, subject: str) -> str:
+    def begin(self, conversation: str, kind: CallKind, subject: str, added: Collection[str] = ()) -> str:
         call = secrets.token_hex(8)
         lease = None if kind == "rewind" else self.lease()
-        row = (call, conversation, time.time(), kind, os.fsencode(subject), self.git_head(), lease)
-        self.db.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+        row = (call, conversation, time.time(), kind, os.fsencode(subject), json.dumps([*added]))
+        self.db.run("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row, self.git_head(), lease)
         return call
 
     def end(self, call: str) -> None:
@@ -99,7 +98,8 @@ class Journal:
         """The folders in which a command among `calls` could have changed something unseen."""
         if not self.db.value(f"SELECT 1 FROM calls WHERE kind = 'command' AND id {AMONG}", json.dumps(list(calls))):
             return set()
-        return {path for path, node in self.index.left_out().items() if node.is_folder} - {".git"}
+        folders = (path for path, node in self.index.left_out().items() if node.is_folder)
+        return {path for path in folders if self._disk and not self._disk.skips(self._disk.full(path))}
 
     def doubts(self, calls: Collection[str], kind: Doubt) -> set[str]:
         rows = self.db.run(f"SELECT path FROM doubts WHERE kind = ? AND call {AMONG}", kind, json.dumps(list(calls)))
@@ -112,7 +112,7 @@ class Journal:
         )
 
     def git_head(self) -> str | None:
-        return git_head(self.tree.root) if isinstance(self.tree, DiskTree) else None
+        return self._disk and git_head(self._disk.root)
 
     def calls_of(self, conversation: str) -> list[str]:
         return [id for (id,) in self.db.run("SELECT id FROM calls WHERE conversation = ?", conversation)]
@@ -128,8 +128,8 @@ class Journal:
             return str(self._lease.path) if self._lease else IN_THIS_PROCESS
 
     def close(self) -> None:
-        if self._scanner:
-            self._scanner.close()
+        for scanner in list(self._scanners.values()):
+            scanner.close()
         with self._lease_lock:
             if self._lease:
                 self._lease.close()

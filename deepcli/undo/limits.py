@@ -30,9 +30,10 @@ def is_rebuildable(folder: bytes) -> bool:
     return name in _REBUILDABLE_NAMES or any(os.access(folder + mark, os.F_OK) for mark in _REBUILDABLE_MARKS)
 
 
-def is_too_broad(root: Path) -> bool:
-    """The home folder, and all above it, are never snapshotted whole."""
-    return Path.home().resolve().is_relative_to(root.resolve())
+def is_too_broad(folder: Path, *, added: bool = False) -> bool:
+    """The home folder and all above it are never snapshotted, nor is `/tmp` if added: every program writes there."""
+    shared = [Path.home(), Path("/tmp")] if added else [Path.home()]
+    return any(each.resolve().is_relative_to(folder.resolve()) for each in shared)
 
 
 def holds_large_file(path: Path) -> bool:

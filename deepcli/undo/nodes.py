@@ -1,8 +1,12 @@
-"""What is at a path, and how that changes. Paths are relative to the tree's root, with `/` between names."""
+"""What is at a path, and how that changes.
+
+Paths are relative to the tree's root, with `/` between names. Those in a folder that was added to the project start
+with `..`, as `os.path.relpath` gives them.
+"""
 
 import json
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -89,6 +93,17 @@ def net(changes: Iterable[Change]) -> list[Change]:
         for path, chain in by_path(changes).items()
         if chain[0].before != chain[-1].after
     ]
+
+
+def is_outside(path: str) -> bool:
+    return path.partition("/")[0] == ".."
+
+
+def is_within(path: str, added: Collection[str]) -> bool:
+    """Whether `path` is in the project, or in one of the `added` folders and not above it."""
+    if not is_outside(path):
+        return True
+    return any(folder in added and not is_outside(path[len(folder) + 1 :]) for folder in lineage(path))
 
 
 def parent_of(path: str) -> str:

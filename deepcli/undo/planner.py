@@ -28,6 +28,10 @@ class Plan:
         making.sort(key=lambda move: bool(move.after and move.after.inode))  # these writes show under other names too
         return [replace(move, after=None) for move in reversed(clearing)] + making
 
+    def overwriting(self) -> list[Change]:
+        """The steps that destroy later work."""
+        return [step for step in self.steps() if not self.conflicts.isdisjoint(lineage(step.path))]
+
 
 class _Conflict(Exception):
     pass

@@ -73,7 +73,9 @@ def outcome(rewind: Rewind) -> str:
     files = counted(sum(not move.is_of_folder for move in rewind.plan.moves), "file")
     what = f"{files} and the conversation" if rewind.moves_conversation else files
     if rewind.action == "redo":
-        return f"Took the rewind back: {what}."
+        return f"Took the rewind back: {what}." + " Another redo brings back what it overwrote." * bool(
+            rewind.plan.conflicts
+        )
     return f"Rewound {what}{f' to {one_line(rewind.point.title)}' if rewind.point else ''}."
 
 
@@ -82,10 +84,9 @@ def check(rewind: Rewind) -> None:
     if rewind.choices.force:
         return
     if conflicts := rewind.plan.conflicts:
-        way_back = "" if rewind.action != "rewind" else ", and a redo brings them back"
         raise DeepError(
             f"Nothing was done: {listed(conflicts)} changed since, and that cannot be merged. "
-            f"--force overwrites those changes{way_back}. "
+            "--force overwrites those changes, and a redo after it brings them back. "
             f"`deep {'redo' if rewind.action == 'redo' else 'rewind'} --keep PATH` leaves a file as it is."
         )
     if rewind.expired:

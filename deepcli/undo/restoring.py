@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from deepcli.errors import DeepError
 from deepcli.log import Conversation
 from deepcli.undo.journal import Journal
-from deepcli.undo.nodes import Change, bare, pack, parent_of
+from deepcli.undo.nodes import Change, bare, parent_of
 from deepcli.undo.planner import Plan
 from deepcli.undo.preview import listed
 from deepcli.undo.rewind import Rewind
@@ -25,9 +25,10 @@ class Record:
 
 
 def last_rewind(journal: Journal, conversation: str) -> Record | None:
+    """The one that was interrupted, or else the newest."""
     rows = journal.db.run(
         """SELECT call, complete, head, point FROM rewinds JOIN calls ON calls.id = call
-        WHERE conversation = ? ORDER BY calls.rowid DESC LIMIT 1""",
+        WHERE conversation = ? ORDER BY complete, calls.rowid DESC LIMIT 1""",
         conversation,
     )
     return Record(*rows[0]) if rows else None
@@ -38,20 +39,17 @@ def begin(journal: Journal, rewind: Rewind, conversation: Conversation) -> Recor
     with db.transaction():
         _require_as_planned(journal, rewind.plan)
         if rewind.action == "rewind":
-            id = journal.begin(conversation.id, "rewind", "")
             point = rewind.point.entry.id if rewind.point and rewind.moves_conversation else None
-            db.run("INSERT INTO rewinds VALUES (?, 0, ?, ?)", id, conversation.head, point)
-            for step in rewind.plan.steps():
-                row = (id, os.fsencode(step.path), pack(step.before), pack(step.after))
-                db.run("INSERT INTO changes (call, path, before, after) VALUES (?, ?, ?, ?)", *row)
+            id = _store(journal, conversation, rewind.plan.steps(), point, complete=False)
             for call, path in rewind.undoes:
                 db.run("UPDATE changes SET undone_by = ? WHERE call = ? AND path = ?", id, call, os.fsencode(path))
-        else:
-            id = rewind.record
-            db.run("UPDATE rewinds SET complete = 0 WHERE call = ?", id)
+            return Record(id, False, conversation.head, point)
         record = last_rewind(journal, conversation.id)
-        if record is None or record.id != id:
+        if record is None or record.id != rewind.record:
             raise DeepError("This conversation was rewound elsewhere after the preview was made. Ask again.")
+        db.run("UPDATE rewinds SET complete = 0 WHERE call = ?", record.id)
+        if overwriting := rewind.plan.overwriting():  # a rewind of its own, for the next redo to take back
+            _store(journal, conversation, overwriting, None, complete=True)
         return record
 
 
@@ -79,6 +77,16 @@ def finish(journal: Journal, record: Record, rewind: Rewind) -> None:
             db.run("UPDATE rewinds SET point = NULL WHERE call = ?", record.id)
         if (choices.conversation or record.point is None) and (choices.files or not journal.changes([record.id])):
             journal.forget([record.id])
+
+
+def _store(
+    journal: Journal, conversation: Conversation, steps: list[Change], point: int | None, *, complete: bool
+) -> str:
+    id = journal.begin(conversation.id, "rewind", "")
+    journal.db.run("INSERT INTO rewinds VALUES (?, ?, ?, ?)", id, complete, conversation.head, point)
+    for step in steps:
+        journal.index.credit_to(id, step)
+    return id
 
 
 def _require_as_planned(journal: Journal, plan: Plan) -> None:

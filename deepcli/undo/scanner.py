@@ -26,8 +26,10 @@ _BATCH_BYTES, _BYTES_A_FILE = 1_000_000, 10_000
 
 
 class Scanner:
-    def __init__(self, index: Index, tree: DiskTree) -> None:
-        self._index, self._tree = index, tree
+    """Of the folder `top`: the tree's root, or one that was added to it."""
+
+    def __init__(self, index: Index, tree: DiskTree, top: str) -> None:
+        self._index, self._tree, self._top = index, tree, top
         self._lock = Lock()
         self._watcher: Watcher | None = None
         self._may_watch = True
@@ -52,8 +54,10 @@ class Scanner:
             self._stop_watching()
 
     def _scan(self) -> Steps:
+        if self._top:
+            self._index.observe([self._top])
         touched = self._watcher.take() if self._watcher else None
-        pending: list[tuple[str, Scope]] = [("", touched if self._watcher_knows_all else None)]
+        pending: list[tuple[str, Scope]] = [(self._top, touched if self._watcher_knows_all else None)]
         opened: set[str] = set()  # what a folder held while it was opaque is new to us, but no one has just made it
         self._watcher_knows_all, self._seen = False, 0
         while pending:
@@ -63,7 +67,7 @@ class Scanner:
             paths = [posixpath.join(folder, name) for name in names]
             outgrown = self._may_watch and self._seen > WATCH_ABOVE and self._start_watching()
             if outgrown or (scope and any(map(self._has_other_names, paths))):
-                pending = [("", None)]
+                pending = [(self._top, None)]
                 continue
             credit = opened.isdisjoint(lineage(folder))
             for batch in self._batches(paths):
@@ -77,7 +81,7 @@ class Scanner:
 
     def _survey(self, folder: str) -> tuple[list[str], list[str]]:
         """The names in `folder` that may have changed, and the folders to enter."""
-        watched = self._watcher is None or self._watcher.watch(folder, self._tree.full(folder))
+        watched = self._watcher is None or self._watcher.watch(folder.removeprefix(self._top), self._tree.full(folder))
         try:
             found, folders = self._tree.survey(folder)
         except OSError:

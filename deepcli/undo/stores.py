@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Lock
@@ -13,6 +14,7 @@ from deepcli.paths import data_dir
 from deepcli.undo import pruning
 from deepcli.undo.journal import Journal
 from deepcli.undo.limits import holds_large_file, is_rebuildable, is_too_broad
+from deepcli.undo.nodes import is_outside, lineage
 from deepcli.undo.trees import BackendTree, DiskTree
 
 
@@ -42,12 +44,12 @@ class CheckpointStore:
                 self._journals[key] = self._open(place) if isinstance(place, Path) else Journal(BackendTree(place))
             return self._journals[key]
 
-    def warm_up(self, root: Path) -> None:
+    def warm_up(self, root: Path, added: Iterable[Path | str] = ()) -> None:
         """Take the first snapshot and prune. A fault here shows again, and is reported, at the first call."""
         with suppress(DeepError, OSError):
             journal = self.journal(root)
             journal.lease()
-            for _ in journal.snapshot():
+            for _ in journal.snapshot(added_folders(root, added)):
                 pass
             if self.directory and journal.folder and pruning.is_due(journal.db):
                 pruning.prune(journal.db)
@@ -79,19 +81,29 @@ class InMemoryCheckpointStore(CheckpointStore):
         super().__init__(None)
 
 
-def left_out(path: Path | str, root: Path | None = None) -> bool:
-    """Whether a command that destroys `path`, in the project `root`, destroys what no rewind brings back.
+def added_folders(root: Path, folders: Iterable[Path | str]) -> list[str]:
+    """Those of `folders` that are outside `root`, as a journal names them.
 
-    Dependency and cache folders do not count, since they can be made again.
+    One that holds the project comes with each folder between the two, since `../..` does not enter `..`.
     """
-    path = Path(path)
+    outside = [path for folder in folders if is_outside(path := os.path.relpath(folder, root))]
+    return sorted({step for path in outside for step in (lineage(path) if path.endswith("..") else [path])})
+
+
+def left_out(path: Path, root: Path, folder: Path | None = None) -> bool:
+    """Whether a command that destroys `path` destroys what no rewind in the project `root` brings back.
+
+    `folder` is the added folder that holds `path`, if the project does not. Dependency and cache folders do not count,
+    since they can be made again.
+    """
+    top = folder or root
     if not os.path.lexists(path):
         return False
-    if root is None:
-        return holds_large_file(path)
-    if any(is_rebuildable(os.fsencode(folder)) for folder in (path, *path.parents) if root in folder.parents):
+    if any(is_rebuildable(os.fsencode(above)) for above in (path, *path.parents) if top in above.parents):
         return False
-    if is_too_broad(root) or path.is_relative_to(root / ".git") or holds_large_file(path):
+    if is_too_broad(top, added=top != root) or path.is_relative_to(top / ".git") or holds_large_file(path):
+        return True
+    if top != root and (".git" in path.relative_to(top).parts or any(path.rglob(".git/"))):
         return True
     return any(file.is_relative_to(path) for file in _unsaved(root))
 
@@ -99,4 +111,5 @@ def left_out(path: Path | str, root: Path | None = None) -> bool:
 def _unsaved(root: Path) -> list[Path]:
     """The files that the last snapshot met and did not keep."""
     with closing(CheckpointStore.of_user()) as store:
-        return [root / name for name, node in store.journal(root).index.left_out().items() if not node.is_folder]
+        unsaved = store.journal(root).index.left_out()
+    return [Path(os.path.normpath(root / name)) for name, node in unsaved.items() if not node.is_folder]

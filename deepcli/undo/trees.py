@@ -67,7 +67,10 @@ class DiskTree(Tree):
     def __init__(self, root: Path, skip: Path | None = None) -> None:
         self.root = root
         self._prefix = os.fsencode(root).rstrip(b"/") + b"/"
-        self._skipped = {self.full(".git"), os.fsencode(skip or "")}
+        self._skipped = {self.full(".git"), self.full(os.path.relpath(skip or root, root))}
+        self._outside = self.full("../")
+        for up, folder in enumerate([root, *root.parents], 1):  # ways back in, to what has a shorter path
+            self._skipped.add(self.full("../" * up + folder.name))
 
     def full(self, path: str) -> bytes:
         return self._prefix + os.fsencode(path)
@@ -151,8 +154,12 @@ class DiskTree(Tree):
         except OSError:
             return 0
 
+    def skips(self, folder: bytes) -> bool:
+        """Whether `folder` is none of undo's business: git's, or deep's own."""
+        return folder in self._skipped or (folder.endswith(b"/.git") and folder.startswith(self._outside))
+
     def _is_opaque(self, folder: bytes) -> bool:
-        return folder in self._skipped or is_rebuildable(folder) or not os.access(folder, os.R_OK | os.X_OK)
+        return self.skips(folder) or is_rebuildable(folder) or not os.access(folder, os.R_OK | os.X_OK)
 
 
 class BackendTree(Tree):

@@ -68,7 +68,7 @@ async def test_tool_shell_and_subagent_changes_are_reported_and_undone(project, 
 
 async def test_a_read_only_command_takes_no_snapshot(project, monkeypatch):
     looks = []
-    monkeypatch.setattr(Journal, "look", lambda self, path: looks.append(path) or iter(()))
+    monkeypatch.setattr(Journal, "look", lambda self, path, added: looks.append(path) or iter(()))
     await project.turn([shell("ls"), shell("git status"), call("ls")], **AUTO)
     assert looks == []
     await project.turn([shell("touch a")], **AUTO)

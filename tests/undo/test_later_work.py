@@ -6,7 +6,7 @@ import pytest
 
 from deepcli.errors import DeepError
 from deepcli.undo import Choices
-from deepcli.undo.preview import preview
+from deepcli.undo.preview import outcome, preview
 
 LINES = "".join(f"line {n}\n" for n in range(20))
 
@@ -150,3 +150,28 @@ def test_no_rewind_while_a_call_of_the_conversation_runs(agent, monkeypatch):
     monkeypatch.setattr("deepcli.undo.timeline.SECONDS_FOR_A_CALL_TO_END", 0)
     with agent.turn().calling("command", "sleep 9"), pytest.raises(DeepError, match="still at work"):
         agent.timeline.rewind()
+
+
+@pytest.mark.parametrize("by_user", ["echo user > a", "mkdir -p a/b; echo user > a/b/c", "ln -s nowhere a"])
+def test_what_a_forced_redo_overwrites_comes_back_with_the_next(project, agent, user, tree, by_user):
+    agent.turn().write("earlier", "1")
+    agent.turn().write("a", "agent\n").write("b", "agent\n")
+    agents = tree()
+    agent.timeline.rewind()
+    user(by_user)
+    theirs = tree()
+    assert "Another redo" in outcome(agent.timeline.redo(force=True)) and tree() == agents
+    agent.timeline.redo()
+    assert tree() == theirs | {"b": agents["b"]}
+    with pytest.raises(DeepError, match="no rewind"):
+        agent.timeline.redo()
+
+
+def test_a_redo_that_was_planned_before_another_rewind_is_refused(project, agent):
+    agent.turn().write("a", "1")
+    agent.turn().write("b", "2")
+    agent.timeline.rewind()
+    planned = agent.timeline.plan_redo()
+    agent.timeline.rewind()
+    with pytest.raises(DeepError, match="rewound elsewhere"):
+        agent.timeline.apply(planned)

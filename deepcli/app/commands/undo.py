@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from deepcli.app.session import Session
 
 T = TypeVar("T")
-_FLAGS = ("--files-only", "--conversation-only", "--force", "--dry-run", "--yes")
+_FLAGS = ("--to", "--files-only", "--conversation-only", "--force", "--dry-run", "--yes")
 _MAX_FILES_SHOWN = 30
 _MAX_DIFF_SHOWN = 40_000
 
