@@ -1,10 +1,17 @@
 """The ledger, limits, memory and guards of a session, from its config."""
 
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
+
+from pydantic_ai import ModelRequest, RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from deepcli.app.config import Config
 from deepcli.app.models import is_local, model_name, window_of
+from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.events import ContextUsed
 from deepcli.features.context import Window
 from deepcli.features.memory import Memory
@@ -38,6 +45,27 @@ def context_used(session: "Session") -> ContextUsed:
     window = session.deps.own.get(Window)
     size = window.size_for(session.model, window_size(session.config))
     return ContextUsed(measure(session.messages, window.parameters), size)
+
+
+async def request_parameters(session: "Session") -> ModelRequestParameters | None:
+    """The instructions and tools of the next request. Before the first, they come from a run that sends nothing."""
+    window = session.deps.own.get(Window)
+    if window.parameters is None and not session.running:
+        scratch = replace(session.deps, conversation=None, listeners=[], shared=session.deps.shared.copy(), own=Slots())
+        with suppress(_NotSent):
+            history = [ModelRequest.user_text_prompt("")]
+            await session.agent.run(message_history=history, deps=scratch, capabilities=[_SendNothing()])
+        window.parameters = scratch.own.get(Window).parameters
+    return window.parameters
+
+
+class _NotSent(Exception):
+    pass
+
+
+class _SendNothing(AbstractCapability[DeepAgentDeps]):
+    async def before_model_request(self, ctx: RunContext[DeepAgentDeps], request_context: ModelRequestContext) -> Never:
+        raise _NotSent
 
 
 def long_options(config: Config) -> dict[str, Any]:

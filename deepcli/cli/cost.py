@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from deepcli.app.settings.sources import find_root
 from deepcli.app.spend import COLUMNS, cells, cost_of, remarks, spender
 from deepcli.ledger import Charge, Totals
 from deepcli.log import Log
@@ -26,12 +27,12 @@ def cost(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show spend by day, project, model and subagent."""
-    log, total = Log.of_user(), Totals()
+    log, total, root = Log.of_user(), Totals(), here and str(find_root(Path.cwd()))
     projects = {conversation.id: conversation.project for conversation in log.conversations()}
     splits = {name: defaultdict[str, Totals](Totals) for name in _SPLITS}
     for entry in log.entries("charge"):
         day, project = date.fromtimestamp(entry.time), projects.get(entry.conversation, "(deleted)")
-        if (days and (date.today() - day).days >= days) or (here and not Path.cwd().is_relative_to(project)):
+        if (days and (date.today() - day).days >= days) or (root and project != root):
             continue
         total.add(charge := Charge.from_json(json.loads(entry.json)))
         for name, label in zip(_SPLITS, (day.isoformat(), project, charge.model, spender(charge)), strict=True):

@@ -1,7 +1,6 @@
 """Notes that outlive a conversation, in a `MEMORY.md` for the project and one for the user."""
 
 import hashlib
-import json
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,9 +17,10 @@ from deepcli.effects import Effect, declares
 from deepcli.errors import DeepError
 from deepcli.events import Notice
 from deepcli.features.checkpoints import recorded
+from deepcli.features.files.encoding import Encoding, detect, legible
 from deepcli.features.permissions import Policy
 from deepcli.paths import data_dir
-from deepcli.text import decode, shorten
+from deepcli.text import shorten
 
 Scope = Literal["project", "user"]
 FILE_NAME = "MEMORY.md"
@@ -36,7 +36,8 @@ class MemoryFile:
     path: Path
 
     def read(self) -> str:
-        return decode(self._bytes()).strip()
+        data = self._bytes()
+        return legible((detect(data) or Encoding()).decode(data)).replace("\r\n", "\n").strip()
 
     def add(self, text: str) -> None:
         if not (words := " ".join(text.split()).removeprefix("- ")):
@@ -60,12 +61,11 @@ class MemoryFile:
     def _change(self, change: Callable[[list[str]], list[str]]) -> None:
         with self._reporting_faults(), self._locked():
             data = self._bytes()
-            encoding = json.detect_encoding(data)
-            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            text = data.decode(encoding, errors)
+            encoding = detect(data) or Encoding()
+            text = encoding.decode(data)
             lines = change(text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else [])
             newline = "\r\n" if "\r\n" in text else "\n"
-            self.backend.write(self.path, "".join(line + newline for line in lines).encode(encoding, errors))
+            self.backend.write(self.path, encoding.encode("".join(line + newline for line in lines)))
 
     def _bytes(self) -> bytes:
         if not self.backend.exists(self.path):

@@ -1,5 +1,6 @@
 import random
 import re
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -8,8 +9,8 @@ from rig import MODEL, PROTOCOLS
 
 from deepcli import DeepAgentDeps, create_deep_agent
 from deepcli.errors import DeepError
-from deepcli.events import Compacted, Result
-from deepcli.features.context import create_summarization_processor
+from deepcli.events import Compacted, Result, Retrying
+from deepcli.features.context import create_summarization_processor, summary
 from deepcli.features.context.transcript import fit
 from deepcli.features.tokens import text_tokens
 from deepcli.questions import Decision, PlanDecision
@@ -17,6 +18,11 @@ from deepcli.testing import Reply, call
 
 WISH = 'Never touch "the-vault",\n  and café stays.'
 SENT_WISH = 'Never touch \\"the-vault\\",\\n  and café stays.'
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(summary, "BACKOFF", replace(summary.BACKOFF, initial_delay=0))
 
 
 def reads(project, count, *, talk=0, lines=100):
@@ -147,6 +153,24 @@ async def test_compact_and_context_commands(project):
     assert SENT_WISH in again.sent and "A summary." in again.sent and "marker-0" not in again.sent
 
 
+async def test_context_counts_instructions_and_tools_before_the_first_request(project):
+    project.write("AGENTS.md", "A rule of the house. " * 300)
+    async with project.session(max_budget_usd=1) as (session, ran):
+        shown = (await session.command("/context")).markdown
+        assert not ran.requests and not session.conversation.log.conversations() and not session.messages
+        await session.send("Go.")
+    used = int(re.match(r"\*\*([\d,]+) of", shown)[1].replace(",", ""))
+    assert "Tools" in shown and len(ran.requests[0].raw) // 4 < used < len(ran.requests[0].raw) // 2
+
+
+@pytest.mark.parametrize("fault", [Reply(status=429), Reply(status=503), Reply(""), Reply("word " * 99, cut_after=2)])
+async def test_a_summary_gets_five_attempts_in_plain_sight(project, fault):
+    async with project.session([Reply("Hello."), *[fault] * 4, Reply("A summary.")]) as (session, ran):
+        await session.send("Go.")
+        await session.command("/compact")
+    assert methods(ran) == ["summarised"] and [event.attempt for event in ran.of(Retrying)] == [2, 3, 4, 5]
+
+
 async def test_a_summary_obeys_the_budget(project):
     steps = [
         Reply("Hm. " * 2000, [("glob", {"pattern": f"{n}*"})], usage=(tokens, 0, 0))
@@ -248,14 +272,15 @@ async def test_a_retried_request_does_not_pay_for_its_summary_twice(project):
 
 
 async def test_compact_runs_the_compaction_hooks(project):
-    events = ("PreCompact", "PostCompact", "UserPromptSubmit")
+    events = ("PreCompact", "PostCompact", "UserPromptSubmit", "Stop")
     project.write(
         ".deep/config.toml", "".join(f'[[hooks]]\nevent = "{e}"\ncommand = "echo {e} >> ran"\n' for e in events)
     )
     async with project.session(trust=True) as (session, _):
+        await session.command("/context")
         await session.send("Go.")
         await session.command("/compact")
-    assert project.read("ran").split() == [b"UserPromptSubmit", b"PreCompact", b"PostCompact"]
+    assert project.read("ran").split() == [b"UserPromptSubmit", b"Stop", b"PreCompact", b"PostCompact"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from pydantic_ai.messages import BaseToolReturnPart, CompactionPart, ModelResponse, UserPromptPart
+from pydantic_ai.messages import BaseToolReturnPart, CompactionPart, ModelMessage, ModelResponse, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters
 
 from deepcli.app.commands.registry import Command, Edit, Outcome, Say
-from deepcli.app.long import build_memory, context_used
+from deepcli.app.long import build_memory, context_used, request_parameters
 from deepcli.app.spend import COLUMNS, cells, cost_of, remarks, spender
 from deepcli.errors import UsageError
-from deepcli.features.context import Window
 from deepcli.features.context.manager import FULL
 from deepcli.features.context.summary import cut_points
 from deepcli.features.memory import MemoryFile, Scope
@@ -39,31 +39,31 @@ async def cost(session: "Session", _: str) -> Outcome:
 
 
 async def context(session: "Session", _: str) -> Outcome:
+    parameters = await request_parameters(session)
     now = context_used(session)
     used, size = now.tokens, now.window
-    parts = _estimated_parts(session, used)
+    parts = _estimated_parts(session.messages, parameters)
     shares = {name: tokens * used // parts.total() for name, tokens in parts.items() if tokens}
     shaded = list(zip(_SHADES, shares.items(), strict=False))
     bar = "".join(shade * max(1, _BAR * tokens // max(size, used)) for shade, (_, tokens) in shaded).ljust(_BAR, "░")
     rows = [*shaded, ("░", ("Free", max(0, size - used)))]
     legend = "\n".join(f"{shade} {name:<24}{tokens:>10,}{tokens / size:>6.0%}" for shade, (name, tokens) in rows)
-    unmeasured = "" if used else " Instructions and tools are counted from the first request on."
     return Say(
         f"**{used:,} of {size:,} tokens** ({used / size:.0%}). Room is made at {FULL:.0%}, or now with /compact."
-        f"{unmeasured}\n\n```\n{bar}\n\n{legend}\n```"
+        f"\n\n```\n{bar}\n\n{legend}\n```"
     )
 
 
-def _estimated_parts(session: "Session", used: int) -> Counter[str]:
+def _estimated_parts(messages: list[ModelMessage], parameters: ModelRequestParameters | None) -> Counter[str]:
     names = {CompactionPart: "Summary", UserPromptPart: "Your messages", BaseToolReturnPart: "Tool results"}
-    history = Counter[str]()
-    for message in session.messages:
+    parts = Counter[str]()
+    if parameters:
+        parts.update({"Instructions": instruction_tokens(parameters), "Tools": tool_tokens(parameters)})
+    for message in messages:
         other = "Replies" if isinstance(message, ModelResponse) else "Memory and notes"
         for part in message.parts:
-            history[next((name for kind, name in names.items() if isinstance(part, kind)), other)] += part_tokens(part)
-    if parameters := session.deps.own.get(Window).parameters:
-        return Counter({"Instructions": instruction_tokens(parameters), "Tools": tool_tokens(parameters)}) + history
-    return Counter({"Instructions and tools": used - history.total()}) + history
+            parts[next((name for kind, name in names.items() if isinstance(part, kind)), other)] += part_tokens(part)
+    return parts
 
 
 async def compact(session: "Session", focus: str) -> Outcome:

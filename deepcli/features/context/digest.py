@@ -22,7 +22,7 @@ from deepcli.features.tokens import text_of, text_tokens
 
 _FORMAT = "deep_digest_1"
 _GO_ON = (
-    f"Earlier messages were dropped to save context; load `{SEARCH}` to look up their details. "
+    f"Earlier messages were dropped to save context; call load_tools with `{SEARCH}` to look up their details. "
     "What the user said in them follows word for word, oldest first. Go on from where the work stands."
 )
 

@@ -11,7 +11,7 @@ from deepcli.features.context.digest import is_lasting
 from deepcli.features.context.transcript import clip, fair_share, line_of
 from deepcli.features.tokens import Part, part_tokens, text_of
 
-CLEARED = f"[Cleared to save context; {SEARCH} can find it.]"
+CLEARED = f"[Cleared to save context. To find it again: load_tools {SEARCH}]"
 _WORTH_CLEARING = 100
 
 
