@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from deepcli.app.agents import available_markdown
+from deepcli.app.commands.agents import available_markdown
 from deepcli.app.commands.registry import Outcome, Say
 from deepcli.app.commands.undo import carry_out, switch_to
 from deepcli.app.export import code
@@ -35,5 +35,5 @@ async def open_screen(name: Literal["rewind", "sessions", "diff", "agents"], ses
             session.switch(session.conversation)
             return Say(f"Reverted {code(listed(view.reverted))}. `/redo` brings back one at a time.")
         case "agents":
-            await AgentsView(session.deps, available_markdown(session.config)).run_async()
+            await AgentsView(session.deps, available_markdown(session)).run_async()
             return None
