@@ -37,6 +37,8 @@ class Boundary:
     protected: tuple[Path, ...] = ()
     reserved: tuple[Path, ...] = ()
     """Protected, and not to be created either."""
+    fixed: tuple[Path, ...] = ()
+    """The links and folders on the way from a protected name to what it stands for. They must not be replaced."""
 
 
 DrawBoundary = Callable[[bool], Awaitable[Boundary]]

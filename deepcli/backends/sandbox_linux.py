@@ -17,7 +17,7 @@ from pathlib import Path
 
 from deepcli.backends.sandbox import HIDDEN_NOTICE, Boundary, Sandbox
 from deepcli.backends.sandbox_git import GitView, git_folders
-from deepcli.backends.shell_process import WARDEN, Launch
+from deepcli.backends.shell_process import BARE_PYTHON, WARDEN, Launch
 
 MAX_MOUNTS = 2000
 _TMP, _RUN = Path("/tmp"), Path("/run")
@@ -45,8 +45,14 @@ class _Home:
         )
         assert self.holder.stdout
         self.pid = self.holder.stdout.readline().decode().strip()
-        self.enter = (nsenter, "--target", self.pid, "--user", "--net", "--preserve-credentials")
+        self._nsenter = nsenter
         self.bwrap = (bwrap, *_ISOLATION)
+
+    def enter(self, fixed_links: Sequence[Path] = ()) -> tuple[str, ...]:
+        """The start of a command line that runs the rest in this network."""
+        if fixed_links:
+            return (*BARE_PYTHON, str(WARDEN.with_name("sandbox_links.py")), self.pid, *map(str, fixed_links), "--")
+        return (self._nsenter, "--target", self.pid, "--user", "--net", "--preserve-credentials")
 
     def close(self) -> str:
         return self.holder.communicate()[1].decode(errors="replace")
@@ -61,7 +67,7 @@ class Bubblewrap(Sandbox):
             return "bubblewrap is not installed. Install the packages bubblewrap and util-linux (apt, dnf or pacman)."
         home = self._open()
         if home.pid:
-            argv = [*home.enter, *home.bwrap, "true"]
+            argv = [*home.enter(), *home.bwrap, "true"]
             trial = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if trial.returncode == 0:
                 return ""
@@ -83,13 +89,14 @@ class Bubblewrap(Sandbox):
         bwrap = [*home.bwrap, *_mounts(boundary, home.scratch, cache, env.get("PATH", ""), stand_ins, writable)]
         if writable:
             argv, reserved = [*bwrap, "--chdir", launch.cwd, "--", *launch.argv], [*map(str, boundary.reserved)]
-            return Launch(argv, launch.cwd, env, reserved, within=home.enter)
+            links = [path for path in boundary.fixed if path.is_symlink()]
+            return Launch(argv, launch.cwd, env, reserved, within=home.enter(links), version=[*map(_identity, links)])
         # These mounts need no placeholders, so they can stay for the next command. One is lost if its file is replaced.
         version = (
             [_identity(path) for path in (*boundary.hidden, *chain(*stand_ins))],
             boundary.project[0].stat().st_ino,
         )
-        return Launch(launch.argv, launch.cwd, env, within=(*home.enter, *bwrap, "--as-pid-1", "--"), version=version)
+        return Launch(launch.argv, launch.cwd, env, within=(*home.enter(), *bwrap, "--as-pid-1", "--"), version=version)
 
     def close(self) -> None:
         if home := self._home:
@@ -120,6 +127,7 @@ def _mounts(
     mounts[cache] = ["--bind", str(cache)]
     mounts |= {folder: ["--bind" if writable else "--ro-bind", str(folder)] for folder in boundary.project}
     if writable:
+        mounts |= {folder: ["--bind", str(folder)] for folder in boundary.fixed if not folder.is_symlink()}
         guarded = _outermost([*boundary.protected, *boundary.reserved], boundary.project)
         mounts |= {place: ["--ro-bind-try", str(place)] for place in guarded}
     in_view = [place for place in mounts if place != _TMP]
@@ -128,7 +136,10 @@ def _mounts(
             mounts[secret] = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", f"{scratch}/hidden"]
     mounts |= {place: ["--ro-bind", str(stand_in)] for place, stand_in in stand_ins}
     if len(mounts) > MAX_MOUNTS:
-        raise OSError(f"The sandbox cannot guard {len(mounts)} separate paths. Let rules name folders, not files.")
+        raise OSError(
+            f"The sandbox cannot guard {len(mounts):,} separate paths. The user can name a folder of test keys in "
+            "sandbox.expose_files, or hide one whole with a deny rule such as read_file(keys/**)."
+        )
     words = [word for place in sorted(mounts) for word in (*mounts[place], str(place))]
     return words + [word for place in mounts if mounts[place] == ["--tmpfs"] for word in ("--remount-ro", str(place))]
 
@@ -145,7 +156,7 @@ def _needed_anywhere(project: Path, path: str) -> list[Path]:
 
 def _identity(path: Path) -> tuple[int, int] | None:
     try:
-        found = path.stat()
+        found = path.lstat()
     except OSError:
         return None
     return found.st_ino, found.st_ctime_ns

@@ -59,7 +59,7 @@ def profile(boundary: Boundary, private: list[Path], *, writable: bool) -> str:
     lines = [f"({rule} (subpath {_quoted(path)}))" for path, rule in rules]
     # Rules go by name, so a folder above a guarded path must keep its own.
     above = {parent for path in (*boundary.hidden, *boundary.protected) for parent in path.parents}
-    lines += [f"(deny file-write-unlink (literal {_quoted(path)}))" for path in sorted(above)]
+    lines += [f"(deny file-write-unlink (literal {_quoted(path)}))" for path in sorted({*above, *boundary.fixed})]
     return "\n".join([_BASE, *lines])
 
 

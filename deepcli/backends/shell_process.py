@@ -18,6 +18,7 @@ from deepcli.backends import lifeline
 KILLED = 137
 PIPE_BYTES = 1 << 20
 MAX_IDLE = 4
+BARE_PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
 WARDEN = Path(__file__).resolve().with_name("shell_warden.py")
 
 
@@ -42,7 +43,7 @@ class Warden:
         self.line, theirs = socket.socketpair()
         self.line.setblocking(False)
         env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-        argv = [*launch.within, os.path.realpath(sys.executable), "-I", "-S", str(WARDEN)]
+        argv = [*launch.within, *BARE_PYTHON, str(WARDEN)]
         with theirs:
             self._program = subprocess.Popen(
                 argv,

@@ -267,3 +267,25 @@ def test_the_macos_profile_puts_deeper_rules_later():
     assert lines.index(f'(deny file-write* (subpath {quoted}/.mcp.json"))') > allow
     assert lines.index(f'(deny file-read-data file-write* (subpath {quoted}/api/.env"))') > allow
     assert lines[allow] not in profile(boundary, [], writable=False)
+
+
+async def test_a_protected_name_that_is_a_link_keeps_leading_where_it_did(shell_for, project):
+    project.write("config/agents/settings.json", "kept")
+    project.write("../servers.json", "kept")
+    links = {".claude": "current/agents", "current": "config", ".mcp.json": "../servers.json"}
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    attempts = "for name in .claude current .mcp.json config; do mv $name moved; rm -r $name; done; "
+    attempts += "mkdir -p .claude/; echo x > .claude/settings.json; echo x > .mcp.json; touch config/free"
+    shell = shell_for()
+    for _ in range(2):
+        await out(shell, attempts)
+        assert project.read(".claude/settings.json") == project.read(".mcp.json") == b"kept"
+        assert {name: os.readlink(name) for name in links} == links and project.has("config/free")
+        os.remove(".mcp.json")  # The user still can, and the new link is guarded too.
+        os.symlink(links[".mcp.json"], ".mcp.json")
+
+
+async def test_a_git_folder_under_another_name_is_protected(shell_for, project):
+    project.git("init", "-q", "--separate-git-dir", ".bare")
+    assert "Read-only" in await out(shell_for(), "touch .bare/hooks/planted")

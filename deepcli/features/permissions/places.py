@@ -8,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from deepcli.backends.sandbox_git import git_folders
 from deepcli.paths import config_dir
 
 RUNS_LATER = (".git", ".deep/config.toml", ".claude", ".mcp.json")
@@ -89,7 +90,8 @@ class Places:
         """Outside, but the agent's to read: skills and spilled output."""
         self._own = self._not_above_root([config_dir(), platformdirs.user_data_path("deep")])
         self._private = self._not_above_root([*(self.home / name for name in _HOME_SECRETS), *_SYSTEM_SECRETS])
-        self._at_login = [self.home / name for name in _RUNS_AT_LOGIN]
+        at_login = [self.home / name for name in _RUNS_AT_LOGIN if self.is_inside(self.home / name)]
+        self.protected_names = [*(folder / name for folder in self.folders for name in RUNS_LATER), *at_login]
 
     @property
     def secrets_outside(self) -> list[Path]:
@@ -98,8 +100,7 @@ class Places:
     @property
     def protected(self) -> list[Path]:
         """What runs later, but for nested projects' files. Each is where its link leads, if it is one."""
-        in_projects = [real(folder / name) for folder in self.folders for name in RUNS_LATER]
-        return [*in_projects, *(real(path) for path in self._at_login if within(path, self.folders))]
+        return [*map(real, self.protected_names), *git_folders(self.root)[1:]]
 
     def is_inside(self, path: Path) -> bool:
         return within(path, self.folders)

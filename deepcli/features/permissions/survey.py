@@ -27,6 +27,7 @@ RESERVED = (".git", ".deep", ".claude", ".mcp.json")
 class Findings:
     hidden: list[Path] = field(default_factory=list[Path])
     protected: list[Path] = field(default_factory=list[Path])
+    """By their own names, even if they are links."""
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Survey:
             folder.hidden.append(real(entry.path))
             return
         if entry.name in RESERVED or (unwritable and unwritable.fullmatch(entry.path)):
-            folder.protected.append(real(entry.path))
+            folder.protected.append(Path(entry.path))
         if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
             folder.children.append(entry.path)
 

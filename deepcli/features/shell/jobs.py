@@ -52,7 +52,7 @@ class JobTable:
     def enter(self, job: Job) -> str:
         """Give `job` a number, and say how to use it."""
         self.jobs[number := len(self.jobs) + 1] = job
-        return f"job {number}. To read or stop it, load the `jobs` capability; `kill` may not reach it"
+        return f"job {number}. To read or stop it, get the `jobs` tools from load_tools; `kill` may not reach it"
 
     def find(self, number: int) -> Job:
         if number not in self.jobs:
