@@ -8,7 +8,9 @@ from deepcli.app.models import key_variables
 from deepcli.app.settings import store_rule
 from deepcli.backends import LocalBackend
 from deepcli.backends.shell import LocalShell
+from deepcli.backends.shell_warden import sweep
 from deepcli.features.permissions import Policy
+from deepcli.features.permissions.survey import RESERVED
 
 
 def build_policy(config: Config) -> Policy:
@@ -30,6 +32,8 @@ def build_policy(config: Config) -> Policy:
 
 def build_backend(config: Config, policy: Policy) -> LocalBackend:
     """Files and a shell that go wherever `policy` lets them."""
+    for name in RESERVED:
+        sweep(str(config.root / name))
     providers = {provider.api_key_env for provider in config.providers.values() if provider.api_key_env}
     keys = (key_variables(config) - set(config.sandbox.expose_env)) | providers
     shell = LocalShell(config.cwd, sandbox=policy.sandbox, key_variables=keys)

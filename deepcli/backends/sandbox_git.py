@@ -3,6 +3,7 @@
 import glob
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def git_folders(project: Path) -> list[Path]:
 
 def _is_work_tree(folder: Path) -> bool:
     return os.path.isfile(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")
+
+
+def is_tracked(path: Path) -> bool:
+    """Whether the index holds this file, or one in this folder. With an index that cannot be searched, it may."""
+    try:
+        top, git_dir, *_ = git_folders(path.parent)
+        index = (git_dir / "index").read_bytes()
+    except (ValueError, OSError):
+        return False
+    return _is_compressed(index) or any(_flags_of(index, str(path.relative_to(top))))
 
 
 class GitView:
@@ -56,11 +67,15 @@ class GitView:
 
     def _make(self, index: Path, names: list[str]) -> dict[Path, Path]:
         original = index.read_bytes()
-        if (marked := assume_unchanged(original, names)) == original and original[7:8] != b"\x04":
+        entries = [at for name in names for at in _flags_of(original, name)]
+        if not entries and not _is_compressed(original):
             return {}
+        marked = bytearray(original)
+        for at in entries:  # `git update-index` would do it, but would obey the repository's config.
+            marked[at] |= _ASSUME_UNCHANGED
         patterns = [glob.escape(name).replace(" ", "[[:space:]]") for name in names]
         attributes = "".join(f"/{pattern} -diff\n/{pattern}/** -diff\n" for pattern in patterns)
-        copy = self._store("index", marked)
+        copy = self._store("index", bytes(marked))
         shutil.copystat(index, copy)  # git trusts an entry's time only if it is before the index's own
         return {index: copy, Path(_ATTRIBUTES): self._store("attributes", os.fsencode(attributes))}
 
@@ -71,16 +86,17 @@ class GitView:
         return path
 
 
-def assume_unchanged(index: bytes, names: list[str]) -> bytes:
-    """`git update-index --assume-unchanged` on files and folders, without starting a git that obeys the repository.
+def _is_compressed(index: bytes) -> bool:
+    """Version 4 of the format leaves out of each name what it shares with the one before."""
+    return index[7:8] == b"\x04"
 
-    In versions 2 and 3 of the format, a name follows two bytes of flags that end in its length. Version 4 stays.
-    """
-    marked = bytearray(index)
-    for name in map(os.fsencode, names):
-        for wanted in (name + b"\0", name + b"/"):
-            start = 0
-            while (start := index.find(wanted, start + 1)) > 0 and index[7:8] != b"\x04":
-                if int.from_bytes(index[start - 2 : start]) & _NAME_LENGTH == index.find(b"\0", start) - start:
-                    marked[start - 2] |= _ASSUME_UNCHANGED
-    return bytes(marked)
+
+def _flags_of(index: bytes, name: str) -> Iterator[int]:
+    """Where the entries of a file, or of those in a folder, have their two bytes of flags and name length."""
+    if _is_compressed(index):
+        return
+    for wanted in (os.fsencode(name) + b"\0", os.fsencode(name) + b"/"):
+        start = 0
+        while (start := index.find(wanted, start + 1)) > 0:
+            if int.from_bytes(index[start - 2 : start]) & _NAME_LENGTH == index.find(b"\0", start) - start:
+                yield start - 2

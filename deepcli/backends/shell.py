@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +15,8 @@ from deepcli.backends.shell_process import Launch, Process, Wardens
 from deepcli.effects import Confinement
 
 OnOutput = Callable[[str], None]
+SECONDS_BEFORE_WARM_UP = 0.4
+"""By then the request is out, and a run that is already over has paid nothing."""
 
 _MODEL_KEY = re.compile(
     r"(ALIBABA|ANTHROPIC|AZURE_OPENAI|CEREBRAS|CO|CRUSOE|DASHSCOPE|DEEPSEEK|FIREWORKS|GEMINI|GITHUB|GITHUB_COPILOT"
@@ -92,6 +95,18 @@ class LocalShell:
         self._bash = shutil.which("bash") or "/bin/sh"
         self._wardens = Wardens()
         self._processes: set[Process] = set()
+        self._warming: asyncio.Task[None] | None = None
+
+    def warm_up(self) -> None:
+        """Start the sandbox while the model thinks, so that the first command need not wait for it."""
+
+        async def later() -> None:
+            await asyncio.sleep(SECONDS_BEFORE_WARM_UP)
+            with suppress(OSError):  # The first real command will meet it again, and report it.
+                await self.run(":", timeout=None, confinement="read_only")
+
+        if self.sandbox and not self._warming:
+            self._warming = asyncio.create_task(later())
 
     async def run(
         self,
@@ -128,6 +143,8 @@ class LocalShell:
 
     async def close(self) -> None:
         """End whatever still runs. The shell can be used again."""
+        if self._warming and self._warming.cancel():
+            await asyncio.wait([self._warming])
         for process in self._processes:
             process.hang_up()
         if self._processes:

@@ -159,6 +159,13 @@ def placeholder(path: str) -> Generator[None]:
         os.close(folder)
 
 
+def sweep(path: str) -> None:
+    """Remove a placeholder that no one holds, as after a power cut."""
+    if os.path.isdir(path) and os.lstat(path).st_mode & stat.S_ISVTX:
+        with placeholder(path):
+            pass
+
+
 def hold(path: str) -> int | None:
     """The placeholder, locked. `None` if something else is there, or if no one may create anything there."""
     while os.access(os.path.dirname(path), os.W_OK):

@@ -124,7 +124,7 @@ async def test_jobs(project):
     script += [call("load_tools", name="jobs"), sh("touch go"), call("job_output", job=1, wait=60)]
     script += [call("job_output", job=2), call("stop_job", job=2), call("stop_job", job=3)]
     ran = await project.turn(script, permission_mode="auto")
-    assert "job_output" not in ran.requests[0].tools and "job 1" in ran.results[0] and "job 2" in ran.results[1]
+    assert "job_output" not in ran.requests[0].tools and "load_tools" in ran.results[0] and "job 2" in ran.results[1]
     assert ran.results[4:7] == ["late\n[exit code 5]", "[running]", "[stopped]"] and "no job 3" in ran.results[7]
     assert [path.name for path in project.root.iterdir()] == ["go"]
 
@@ -132,6 +132,18 @@ async def test_jobs(project):
 async def test_a_job_that_still_runs_ends_with_the_session(project):
     ran = await project.turn([sh("sleep 300", background=True)], permission_mode="auto")
     assert "Running as job 1" in ran.results[0] and not list(project.root.iterdir())
+
+
+async def test_a_command_too_long_to_start_is_refused_with_the_way_out(project):
+    ran = await project.turn([sh("echo " + "a" * 200_000)], permission_mode="auto")
+    assert "write_file" in ran.results[0]
+
+
+async def test_what_a_power_cut_left_of_the_sandbox_goes_at_the_next_start(project):
+    for name, mode in ((".git", 0o1755), (".mcp.json", 0o1755), (".claude", 0o755)):
+        (project.root / name).mkdir(mode)
+    await project.turn([])
+    assert [path.name for path in project.root.iterdir()] == [".claude"]
 
 
 async def test_a_hook_cannot_rewrite_a_call_past_the_check(project):

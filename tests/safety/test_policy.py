@@ -79,6 +79,35 @@ def test_without_a_sandbox_git_asks_where_a_submodule_could_name_a_program(make,
     assert (outcome(make(works=False), "git status"), outcome(make(), "git status")) == ("ask", "read_only")
 
 
+def test_no_mode_lets_a_bare_search_come_upon_a_secret(make, project):
+    policy = make("auto", sandbox=False, allow=["execute"])
+    assert [outcome(policy, c) for c in ("grep -r x .", "sh -c 'grep -R x'", "diff -r . src")] == ["ask"] * 3
+    assert [outcome(policy, c) for c in ("grep -r --include='*.py' x .", "git diff")] == ["read_only"] * 2
+    project.git("add", ".env")
+    printing = ["git diff", "git show", "git log -p", "git grep x", "git diff HEAD -- .", "git stash show -p"]
+    assert [command for command in printing if outcome(policy, command) != "ask"] == []
+    harmless = ["git log --oneline", "git diff --stat", "git diff src", "git show HEAD:a.txt", "git status"]
+    assert [command for command in harmless if outcome(policy, command) != "read_only"] == []
+
+
+def test_in_the_sandbox_git_asks_only_if_told_to_print_a_tracked_secret_regardless(make, project):
+    insisting = ["git show --text", "git grep -a x HEAD", "git log --binary"]
+    assert {outcome(make("auto"), command) for command in insisting} == {"read_only"}
+    project.git("add", ".env")
+    assert {outcome(make("auto"), command) for command in insisting} == {"ask"}
+    assert {outcome(make("auto"), command) for command in ("git show", "git branch -a")} == {"read_only"}
+
+
+@pytest.mark.parametrize("command", ["cat .env", "touch ../x", "tee .mcp.json"])
+def test_always_lets_out_a_command_that_the_sandbox_would_stop(make, command):
+    assert judge(make("auto"), command).always == (rule := f"unsandboxed({command})",)
+    assert outcome(make("auto", allow=[rule]), command) == "none"
+
+
+def test_a_rule_that_spells_out_a_command_does_not_follow_a_link_to_a_secret(make):
+    assert outcome(make(allow=["unsandboxed(cat harmless.txt)"]), "cat harmless.txt") == "ask"
+
+
 def test_what_asks_in_every_mode(make, home):
     policy = make("auto", allow=["read_file", "read_file(**)", "write_file(**)", "execute", "unsandboxed(cat)"])
     reads = ["../notes.txt", "up/notes.txt", f"{home}/notes.txt", "~/.ssh/config", ".env", "src/../.env", ".ENV"]
@@ -96,6 +125,9 @@ def test_what_asks_in_every_mode(make, home):
         *("truncate -s 0 src/big.bin", "find . -name '*.bin' -delete", "ls | xargs rm", "git clean -fdx"),
         *("dd if=a.txt of=src/big.bin", "sudo rm src/big.bin", "find src -exec rm {} +", "cd src; rm big.bin"),
         *("for f in src/*; do rm $f; done", "rm $(ls)", "mv a.txt src/big.bin"),
+        *("python x.py src/big.bin", "cc --output=src/big.bin a.c", "cd src && npx rimraf *.bin"),
+        *("""python -c "open('src/big.bin', 'w')" """, "python - <<E\nos.remove('src/big.bin')\nE"),
+        *("f=src/big.bin; echo > $f", "mkdir n && cd n && cat ../.env", "perl -pi -e s/a/b/ src/big.bin"),
     ]
     assert [command for command in commands if outcome(policy, command) != "ask"] == []
 
@@ -112,6 +144,8 @@ def test_what_only_looks_as_if_it_should_ask(make, project):
         *("cat .git/HEAD", "head -c 9 /dev/urandom", "cp a.txt src", "find . -name .env", "sed -i s/a/b/ a.txt"),
         *("find . -name '*.pyc' -delete", "git log main..HEAD", "git diff -- . ':!.env'", "mkdir -p /tmp/x/y"),
         *("cp .env.example src/.env", "chmod +x a.txt", "mv a.txt src/", "cp a.txt ."),
+        *("sed -i -e s/a/b/ -e /x/d a.txt", "sed -i '' /x/d a.txt", "mkdir n && cd n && touch ../z", "pytest src"),
+        *("cat src/big.bin | python x.py", "cat > x.py <<E\nopen('src/big.bin')\nE", f"rm {'long' * 99}"),
     ]
     assert [command for command in commands if judge(policy, command).action != "run"] == []
     assert all(
@@ -139,7 +173,7 @@ def test_an_allow_rule_covers_its_command_and_no_more(make):
     assert {outcome(policy, command) for command in beyond} == {"ask"}
     assert outcome(policy, "npm test", unsandboxed=True) == "ask"
     assert outcome(policy, "git status && git push origin") == outcome(policy, "git push", unsandboxed=True) == "none"
-    assert outcome(policy, "git push; grep -r x .") == outcome(policy, "git push && npm test") == "project"
+    assert (outcome(policy, "git push; grep -r x ."), outcome(policy, "git push && npm test")) == ("ask", "project")
     policy.mode = "plan"
     assert outcome(policy, "npm test") == outcome(policy, "git push") == "refuse"
 
@@ -205,6 +239,7 @@ def test_every_question_names_flags_and_rules_that_settle_it(make, mode, works):
     commands = ["pytest", "pytest > log", "cat .env", "cat ../notes.txt", "rm src/big.bin", "git add . && make"]
     commands += ["echo x > .mcp.json", "echo $(id)", "grep -r x .", "rm *.txt", "A=1 make", "touch ../x", "wc < .env"]
     commands += ["echo > src/big.bin", "sh -c 'cat .env'", "rm src/*", "cat .env; make", "cat .e*"]
+    commands += ["cat harmless.txt", "python x.py src/big.bin", "grep -r x . > found", "touch up/x"]
     calls = [("execute", command, {"unsandboxed": out}) for command in commands for out in (False, True)]
     calls += [
         (tool, path, {}) for tool in ("read_file", "edit_file") for path in (".env", "../a/b", "[id].ts", ".git/x")

@@ -354,6 +354,14 @@ def test_the_table(tmp_path):
     assert [command for command, verdict in TABLE if is_read_only(command, tmp_path) != verdict] == []
 
 
+def test_a_cd_counts_only_if_it_holds_for_all_that_follows(tmp_path):
+    (tmp_path / "src").mkdir()
+    sure = ["cd src; ls", "ls && cd src && ls 2>&1 | wc", "(cd src && ls); ls", "ls\ncd src\nls", "cd src || true; ls"]
+    unsure = ["true || cd src; ls", "false && cd src; ls", "cd src | ls", "ls | cd src; ls", "cd src & ls"]
+    unsure += ["if false; then cd src; fi; ls", "false && cd src || ls", "false && cd src\nls", "cd src && ls & ls"]
+    assert [command for command in sure + unsure if is_read_only(command, tmp_path)] == sure
+
+
 def test_a_glob_is_judged_by_what_it_matches(tmp_path):
     assert is_read_only("sort *", tmp_path)
     (tmp_path / "-oops").touch()

@@ -119,6 +119,13 @@ async def test_no_stdin_no_terminal_and_no_stray_descriptors(shell_for, confinem
     assert (done.output, done.exit_code) == ("no-tty\n0 1 2 3\n", 143)
 
 
+async def test_warming_up_starts_the_sandbox_and_leaves_the_project_alone(shell_for, project):
+    before = project.root.stat().st_mtime_ns
+    (shell := shell_for()).warm_up()
+    await asyncio.to_thread(eventually, lambda: shell.policy.survey.is_quick)
+    assert await out(shell, "echo a", "read_only") == "a\n" and project.root.stat().st_mtime_ns == before
+
+
 async def test_variables(shell_for, monkeypatch):
     key = "sk-0123456789abcdefghij"
     values = {"OPENAI_API_KEY": key, "COPY": key, "NPM_TOKEN": "t-1", "DB": "pg://me:t-2@h/d", "TEST_TOKEN": "t-3"}

@@ -9,8 +9,7 @@ from deepcli.effects import Confinement
 from deepcli.events import Mode
 from deepcli.features.permissions import git, programs
 from deepcli.features.permissions.guards import Guards
-from deepcli.features.permissions.places import real, within
-from deepcli.features.permissions.readers import essence, looks_at, only_reads, searches_folders
+from deepcli.features.permissions.readers import essence, only_reads
 from deepcli.features.permissions.rules import Rule
 from deepcli.features.permissions.script import Part, parse
 from deepcli.features.permissions.verdict import PLAN_MODE, Verdict, allow_flags, strictest
@@ -55,8 +54,7 @@ class CommandJudge:
     @cached_property
     def unsafe_bare(self) -> list[Part]:
         """The read-only parts that are harmless only in the sandbox."""
-        readers = (essence(part) for part in self.script.parts if part not in self.acting)
-        return [part for part in readers if self._git_may_write(part) or self._may_find_secrets(part)]
+        return [essence(part) for part in self.script.parts if only_reads(part) and self._git_may_write(part)]
 
     def _may_write_regardless(self) -> bool:
         return not self.confined and any(map(self._git_may_write, self.script.parts))
@@ -116,10 +114,3 @@ class CommandJudge:
     def _git_may_write(self, part: Part) -> bool:
         part = essence(part)
         return part.program == "git" and git.may_run_programs(part.cwd / git.git_call(part.argv[1:]).folder)
-
-    def _may_find_secrets(self, part: Part) -> bool:
-        if (reach := searches_folders(part)) == "no":
-            return False
-        folders = [real(path) for path in looks_at(part)[1]] or [real(part.cwd)]
-        hidden = (path for path in self.policy.survey.current().hidden if within(path, folders))
-        return any(reach == "all files" or not path.name.startswith(".") for path in hidden)

@@ -9,20 +9,9 @@ from pathlib import Path
 
 from deepcli.features.permissions.arguments import split
 
-SHOWS_NAMES = frozenset(
-    {
-        *("status", "ls-files", "ls-tree", "rev-parse", "rev-list", "describe", "shortlog", "merge-base", "name-rev"),
-        *(
-            "show-ref",
-            "show-branch",
-            "for-each-ref",
-            "count-objects",
-            "check-ignore",
-            "check-attr",
-            "cherry",
-            "version",
-        ),
-    }
+SHOWS_NAMES = (
+    *("status", "ls-files", "ls-tree", "rev-parse", "rev-list", "describe", "shortlog", "merge-base", "name-rev"),
+    *("show-ref", "show-branch", "for-each-ref", "count-objects", "check-ignore", "check-attr", "cherry", "version"),
 )
 _SHOWS_CONTENTS = ("diff", "log", "show", "blame", "grep", "cat-file", "diff-tree", "diff-index", "range-diff")
 _READING_VERBS = {"stash": ("list", "show"), "worktree": ("list",), "remote": ("get-url",), "notes": ("list", "show")}
@@ -87,6 +76,17 @@ def only_reads(call: GitCall) -> bool:
             return not given.has("--filters")
         case name:
             return name in SHOWS_NAMES or name in _SHOWS_CONTENTS or verb in _READING_VERBS.get(name, ())
+
+
+def prints_files(call: GitCall) -> bool:
+    """Whether its output has lines of files, and not only their names or commits."""
+    given = split(call.args)
+    if call.subcommand not in (*_SHOWS_CONTENTS, "stash", "reflog"):
+        return False
+    if given.has("-p -u -U --patch --patch-with-stat --unified --cc --binary --word-diff --color-words"):
+        return True
+    summarizes = given.has("--stat --numstat --shortstat --name-only --name-status --no-patch --quiet")
+    return call.subcommand not in ("log", "stash", "reflog") and not summarizes
 
 
 def may_run_programs(folder: Path) -> bool:

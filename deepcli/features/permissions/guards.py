@@ -2,19 +2,19 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deepcli import undo
-from deepcli.features.permissions import programs
+from deepcli.features.permissions import programs, searches
 from deepcli.features.permissions.places import real, within
 from deepcli.features.permissions.readers import looks_at, only_reads
 from deepcli.features.permissions.rules import parse_rule, path_rule
 from deepcli.features.permissions.script import Part, Script
-from deepcli.features.permissions.verdict import Verdict
-from deepcli.undo.limits import is_rebuildable
+from deepcli.features.permissions.verdict import RUN, Verdict, allow_flags
+from deepcli.undo.limits import holds_large_file, is_rebuildable
 
 if TYPE_CHECKING:
     from deepcli.features.permissions.policy import Policy
@@ -23,51 +23,81 @@ _DEVICES = [Path("/dev", name) for name in ("null", "zero", "random", "urandom",
 
 
 class Guards:
+    """Where a method's `part` is `None`, no one command is the cause, and only a rule on the file can allow it."""
+
     def __init__(self, policy: "Policy", *, confined: bool, can_be_let_out: bool) -> None:
         self.policy, self.confined, self.can_be_let_out = policy, confined, can_be_let_out
         self.rules, self.places, self.files = policy.rules, policy.places, policy.files
 
     def verdicts(self, script: Script) -> Iterator[Verdict]:
         for path in script.reads:
-            yield self._on_file(self.files.read(path, outside=self._leaves(path)))
+            yield self._reading(path, None, outside=self._leaves(path))
         for path in script.writes:
-            yield self._on_file(self.files.write(path, outside=self._leaves(path)))
-            yield from self._unrecoverable([path], None)
+            yield self._writing(path, None)
+            yield self._losing([path], None)
         for part in script.parts:
-            sees, paths = looks_at(part)
-            targets = programs.targets(part)
-            for path in sorted({*paths} - {*targets.changed, *targets.lost}):
-                if os.path.lexists(path) or part.program == "git":
-                    outside = programs.handles_files(part) and os.path.exists(path) and self._leaves(path, reading=True)
-                    exposed = not only_reads(part) and within(real(path), self.places.exposed)
-                    verdict = self.files.read(path, contents=sees == "contents" and not exposed, outside=outside)
-                    yield self._on_file(verdict, part)
-            for path in targets.changed:
-                yield self._on_file(self.files.write(path, outside=self._leaves(path)), part)
-            yield from self._unrecoverable(targets.lost, part)
+            yield from self._of_part(part)
+        yield self._losing(filter(holds_large_file, programs.files_left_to_the_unknown(script)), None)
 
-    def _on_file(self, verdict: Verdict, part: Part | None = None) -> Verdict:
+    def _of_part(self, part: Part) -> Iterator[Verdict]:
+        sees, paths = looks_at(part)
+        targets = programs.targets(part)
+        for path in sorted({*paths} - {*targets.changed}):
+            if os.path.lexists(path) or os.path.exists(real(path)) or part.program == "git":
+                outside = (
+                    programs.handles_files(part) and os.path.exists(real(path)) and self._leaves(path, reading=True)
+                )
+                exposed = not only_reads(part) and within(real(path), self.places.exposed)
+                yield self._reading(path, part, contents=sees == "contents" and not exposed, outside=outside)
+        for path in targets.changed:
+            yield self._writing(path, part)
+        yield self._losing(targets.lost, part)
+        yield self._searching(part)
+
+    def _reading(self, path: Path, part: Part | None, *, contents: bool = True, outside: bool) -> Verdict:
+        verdict = self.files.read(path, contents=contents, outside=outside)
+        return self._on_file(verdict, path, part, sandbox_stops_it=contents and self.places.is_secret(real(path)))
+
+    def _writing(self, path: Path, part: Part | None) -> Verdict:
+        return self._on_file(self.files.write(path, outside=self._leaves(path)), path, part, sandbox_stops_it=True)
+
+    def _on_file(self, verdict: Verdict, path: Path, part: Part | None, *, sandbox_stops_it: bool) -> Verdict:
         """The sandbox hides and protects files whatever a rule on a path says, so the way out is to leave it."""
-        if verdict.action != "ask" or verdict.flags or not self.policy.has_sandbox:
+        if verdict.action != "ask" or not verdict.always:
             return verdict
-        if part is None or not self.can_be_let_out:
-            return replace(verdict, always=(), flags=(verdict.flag, "--permission-mode auto", "--no-sandbox"))
-        if self._spelled_out(part):
-            return Verdict("run")
-        return replace(verdict, always=(f"unsandboxed({shlex.join(part.words)})",))
+        is_as_named = real(path) == Path(os.path.normpath(path))  # Else a link may lead where no rule meant it to.
+        if part and is_as_named and self._spelled_out(part):
+            return RUN
+        if not sandbox_stops_it or not self.policy.has_sandbox:
+            return verdict
+        adds_a_folder = verdict.flags != allow_flags(verdict.always)
+        if part and is_as_named and self.can_be_let_out:
+            rule = f"unsandboxed({shlex.join(part.words)})"
+            return replace(verdict, always=(rule,), flags=verdict.flags if adds_a_folder else ())
+        bare = () if adds_a_folder else ("--permission-mode auto", "--no-sandbox")
+        return replace(verdict, always=(), flags=(*verdict.flags, *bare))
 
-    def _unrecoverable(self, paths: list[Path], part: Part | None) -> Iterator[Verdict]:
-        """`part` is `None` for a redirection, which only a rule on the file can allow."""
+    def _searching(self, part: Part) -> Verdict:
+        finds = searches.finder(part, sandboxed=self.confined)
+        secret = finds and next(filter(finds, self.policy.survey.current().hidden), None)
+        if not secret or self._spelled_out(part):
+            return RUN
+        tool = "unsandboxed" if self.policy.has_sandbox and not self.confined else "execute"
+        reason = f"It may print from {self.places.shown(secret)}, which holds secrets."
+        return Verdict("ask", reason, always=(f"{tool}({shlex.join(part.words)})",))
+
+    def _losing(self, paths: Iterable[Path], part: Part | None) -> Verdict:
         if part and self._spelled_out(part):
-            return
+            return RUN
         for named in paths:
-            is_unlinked = part and part.program in ("rm", "mv") and named.is_symlink()
-            path = real(named)
+            is_unlinked = part and part.program in ("rm", "mv") and os.path.islink(named)
+            if is_unlinked or not self._is_left_out(path := real(named)):
+                continue
             rule = f"execute({shlex.join(part.words)})" if part else path_rule("write_file", path, self.places.root)
-            if not is_unlinked and self._is_left_out(path) and ("allow", parse_rule(rule)) not in self.rules:
+            if ("allow", parse_rule(rule)) not in self.rules:
                 reason = f"It may delete or overwrite what undo cannot bring back, in {self.places.shown(path)}."
-                yield Verdict("ask", reason, always=(rule,))
-                return
+                return Verdict("ask", reason, always=(rule,))
+        return RUN
 
     def _is_left_out(self, path: Path) -> bool:
         """Undo watches commands in the project alone, and not in a folder that was added to it."""

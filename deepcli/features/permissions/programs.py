@@ -1,5 +1,6 @@
 """What is known of programs that do more than read: what they run, what they overwrite, and how to allow them."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|sh|bash|zsh|dash|sou
 _DESTROYERS = ("rm", "unlink", "shred", "truncate", "gzip", "gunzip", "bzip2", "xz")
 _COPIERS = ("cp", "mv", "ln", "install", "rsync")
 _CHANGERS = ("touch", "mkdir", "rmdir", "chmod", "chown")
+_KNOWN = {*READERS, *_WRAPPERS, *_DESTROYERS, *_COPIERS, *_CHANGERS, "git", "dd", "tee"}
+_FILE_NAMES = [re.compile(form) for form in (r"""[^\s'"`=(),;<>|&]+""", r"'([^'\n]+)'", r'"([^"\n]+)"')]
 _HAS_SUBCOMMANDS = {
     *("git", "npm", "pnpm", "yarn", "bun", "deno", "npx", "cargo", "go", "make", "just", "uv", "uvx", "poetry"),
     *("pip", "pip3", "docker", "kubectl", "gh", "dotnet", "mvn", "gradle", "gradlew", "bundle", "rake", "mix"),
@@ -53,7 +56,7 @@ class Targets:
 
 def unfolded(script: Script, depth: int = 8) -> Script:
     """`script` with what its commands run in turn, as far as that can be made out: `sudo rm`, `sh -c '…'`."""
-    whole = Script([], [*script.reads], [*script.writes], script.opaque)
+    whole = Script([], [*script.reads], [*script.writes], script.opaque, script.text)
     for part in script.parts:
         whole.parts.append(part)
         for inner in _run_by(part) if depth else ():
@@ -107,7 +110,8 @@ def targets(part: Part) -> Targets:
         case "tee":
             return Targets(paths, [] if given.has("-a --append") else paths)
         case "sed" | "perl" if given.has("-i --in-place"):
-            return Targets(paths[1:], paths[1:] + unnamed)
+            files = [part.cwd / name for name in _edited_in_place(part)]
+            return Targets(files, files + unnamed)
         case "dd":
             outputs = [part.cwd / name[3:] for name in given.operands if name.startswith("of=")]
             return Targets(outputs, outputs)
@@ -116,7 +120,7 @@ def targets(part: Part) -> Targets:
             return Targets(outputs, outputs)
         case name if name in _COPIERS and paths:
             *sources, into = paths + [part.cwd / folder for folder in given.values("-t --target-directory")]
-            merges = into.is_dir() and not given.has("--delete -T")
+            merges = os.path.isdir(into) and not given.has("--delete -T")
             replaced = [into / source.name for source in sources] if merges else [into]
             changed = replaced + (sources if name == "mv" else [])
             return Targets(changed, changed)
@@ -129,9 +133,24 @@ def targets(part: Part) -> Targets:
             return Targets()
 
 
+def files_left_to_the_unknown(script: Script) -> Iterator[Path]:
+    """The files that are named to a program of which nothing is known, be it within its code or a here-document."""
+    unknown = [part for part in script.parts if part.program not in _KNOWN or _INTERPRETER.fullmatch(part.program)]
+    texts = {(part.cwd, word) for part in unknown for word in part.argv[1:]}
+    if script.opaque and (unknown or any("$" in path.name for path in script.writes)):
+        texts |= {(part.cwd, script.text) for part in script.parts}
+    names = {(cwd, name) for cwd, text in texts for form in _FILE_NAMES for name in form.findall(text)}
+    return (cwd / name for cwd, name in sorted(texts | names) if os.path.isfile(os.path.join(cwd, name)))
+
+
+def _edited_in_place(part: Part) -> list[str]:
+    given = split([arg for arg in part.argv[1:] if arg], "-e -f --expression --file")  # BSD's sed has `-i ''`.
+    return given.operands if given.has("-e -f --expression --file") and "-ie" not in part.argv else given.operands[1:]
+
+
 def _entry(path: Path) -> Path:
     """Removing a link changes the folder that it is in, and not what it leads to."""
-    return path.parent if path.is_symlink() and not runs_later_by_name(path.name) else path
+    return path.parent if os.path.islink(path) and not runs_later_by_name(path.name) else path
 
 
 def _found_by(find: Part, roots: list[Path]) -> list[Path]:
@@ -139,7 +158,7 @@ def _found_by(find: Part, roots: list[Path]) -> list[Path]:
     name = find.argv[find.argv.index("-name") + 1 :][:1] if "-name" in find.argv[: find.argv.index("-delete")] else ()
     if not name or not re.fullmatch(r"[^/*]*(?:\*[^/*]*)?", name[0]) or {"-o", "-or", "!", "-not"} & {*find.argv}:
         return roots
-    return [path for root in roots for path in (root.rglob(name[0]) if root.is_dir() else [root])]
+    return [path for root in roots for path in (root.rglob(name[0]) if os.path.isdir(root) else [root])]
 
 
 def _discarded_by_git(part: Part) -> list[Path]:

@@ -141,19 +141,3 @@ def looks_at(part: Part) -> tuple[Sees, list[Path]]:
     names += [value for option, value in given.options if value and not _NAMES_NO_FILE.fullmatch(option)]
     paths = [folder / name for name in names] + ([folder] if folder != part.cwd else [])
     return reader.sees, [] if reader.sees == "nothing" else paths
-
-
-def searches_folders(part: Part) -> Literal["no", "visible files", "all files"]:
-    """Whether it prints from files that it finds by itself."""
-    given = split(part.argv[1:], READERS.get(part.program, Reader()).valued)
-    match part.program:
-        case "rg" if not given.has("--files"):
-            return "all files" if given.has("-. -u -g -t --hidden --unrestricted --glob --iglob") else "visible files"
-        case "grep" | "egrep" | "fgrep" if given.has("-r -R -d --recursive --dereference-recursive --directories"):
-            return "all files"
-        case "diff" if any((part.cwd / name).is_dir() for name in given.operands):
-            return "all files"
-        case "git" if given.has("--untracked"):
-            return "all files"
-        case _:
-            return "no"

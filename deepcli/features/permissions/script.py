@@ -37,6 +37,8 @@ _ODD_PATTERN = re.compile(r"\[[*?[{~^]|^~[-+\d]|\{(?!\}$|\w+\}[^}]*$|[\w./*-]+(?
 _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*[ \t](?:[ \t]|\\\n)*")
 _UNUSUAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|[^ \t]\\\n")
 _PUNCTUATION = re.compile(rb"(?:[\sa-z\d;&|!(){}<>-]|\\\n)*+")
+_IN_A_SHELL_OF_ITS_OWN = re.compile(rb"(?:\s*\d?>&?\s*[\w/]+)*\s*\|(?!\|)|.*(?<![&<>|])&(?![&>])", re.DOTALL)
+"""What follows a command is a pipe, or there is a `&` further on."""
 _UNREADABLE = "syntax that could not be read"
 _HARMLESS_VARIABLES = ("?", "PATH", "USER", "SHELL", "LANG", "VIRTUAL_ENV")
 _NO_FILE = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -72,6 +74,7 @@ class Script:
     writes: list[Path] = field(default_factory=list[Path])
     """Where output is redirected to."""
     opaque: str = ""
+    text: str = ""
 
 
 @dataclass
@@ -91,7 +94,7 @@ def parse(command: str, cwd: Path) -> Script:
         reader.give_up("too many levels")
     if tree.has_error or _UNUSUAL.search(command) or not _PUNCTUATION.fullmatch(reader.unread):
         reader.give_up(_UNREADABLE)
-    return reader.script
+    return replace(reader.script, text=command)
 
 
 @cache
@@ -105,6 +108,7 @@ def _parser() -> "Parser":
 class _Reader:
     def __init__(self, source: bytes, cwd: Path) -> None:
         self.source, self.cwd, self.script = source, cwd, Script()
+        self.new_folders: set[Path] = set()
         self.unread = bytearray(source)
         """The grammar passes over some things that mean something to bash, such as an escaped space."""
 
@@ -159,7 +163,20 @@ class _Reader:
             else:
                 (variables if child.type == "variable_assignment" else words).append(self.text(child))
                 self.search(child)
+        before = self.cwd
         self.add(words, variables)
+        if self.cwd != before and not self.holds_for_the_rest(node):
+            self.give_up("a cd that may not hold for what follows")
+
+    def holds_for_the_rest(self, cd: "Node") -> bool:
+        """Whether every later command runs only after this one has, and in the same shell."""
+        outer = cd.parent
+        while outer and outer.type in ("list", "pipeline", "redirected_statement", "subshell"):
+            outer = outer.parent
+        before, rest = self.source[: cd.start_byte].rstrip(), self.source[cd.end_byte :].rstrip(b" \t\n&;")
+        if not outer or outer.type != "program" or before.endswith(b"|") or _IN_A_SHELL_OF_ITS_OWN.match(rest):
+            return False
+        return not before.endswith(b"&&") or not re.search(rb"[;\n]|\|\|", rest)
 
     def add(self, sources: list[str], variables: list[str] | None = None) -> None:
         words = [self.word(source) for source in sources]
@@ -169,8 +186,11 @@ class _Reader:
             return self.give_up("an assignment")
         literal = all(word.literal for word in words)
         self.script.parts.append(Part(tuple(word.text for word in words), argv, self.cwd, assigned, literal))
-        if argv[0] in ("cd", "pushd") and os.path.isdir(target := self.cwd / argv[-1]):
-            self.cwd = Path(os.path.normpath(target))
+        target = Path(os.path.normpath(self.cwd / argv[-1]))
+        if argv[0] == "mkdir":
+            self.new_folders.add(target)
+        elif argv[0] in ("cd", "pushd") and (target in self.new_folders or os.path.isdir(target)):
+            self.cwd = target
         elif argv == ("cd",):
             self.cwd = Path.home()
         return None

@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolFailed
 from pydantic_ai.capabilities import AbstractCapability
 
-from deepcli.backends.shell import Completed, Shell
+from deepcli.backends.shell import Completed, LocalShell, Shell
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import clearance, declares
 from deepcli.events import ToolOutput
@@ -16,6 +16,8 @@ from deepcli.features.shell.report import ending, readable
 
 Context = RunContext[DeepAgentDeps]
 DEFAULT_TIMEOUT = 120
+MAX_COMMAND_BYTES = 128 * 1024 - 1
+"""What Linux takes in one argument."""
 START_UP_SECONDS = 1.0
 """How long a background command is watched, so that a failure to start shows at once."""
 LIVE_SECONDS, LIVE_CHARS = 0.05, 4000
@@ -34,6 +36,8 @@ unsandboxed: asks the user, for the network, git writes or writes outside the pr
     assert shell
     if timeout is not None and not timeout > 0:
         raise ToolFailed("timeout must be a positive number of seconds.")
+    if len(command.encode()) > MAX_COMMAND_BYTES:
+        raise ToolFailed(f"A command may have {MAX_COMMAND_BYTES:,} bytes. Put long text in a file, with write_file.")
     job = Job(command, ctx.deps.agent, timeout)
     if background:
         return await _start(ctx, shell, job)
@@ -108,6 +112,10 @@ class Commands(AbstractCapability[DeepAgentDeps]):
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
         tool = Tool(execute, metadata=declares("command", "command"), prepare=_if_there_is_a_shell, sequential=True)
         return FunctionToolset([tool])
+
+    async def before_run(self, ctx: Context) -> None:
+        if isinstance(shell := ctx.deps.backend.shell, LocalShell):
+            shell.warm_up()
 
     def get_state(self, ctx: Context) -> dict[str, str] | None:
         table = ctx.deps.shared.find(JobTable)
