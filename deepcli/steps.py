@@ -128,7 +128,7 @@ class _Reader:
         if not run["heard"]:
             step = self._open[key]
             step.end, step.details["Result"] = self.now, run["result"]
-            step.status = {"done": "", "running": "interrupted"}.get(run["status"], run["status"])
+            step.status = {"done": "", "running": "interrupted"}.get(status := str(run["status"]), status)
         return agent
 
 

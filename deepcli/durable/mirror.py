@@ -7,9 +7,9 @@ fills from these files and copies to them.
 import asyncio
 import json
 import os
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any, Protocol
 
 import anyio
@@ -45,11 +45,15 @@ class Folder:
 
     def _add(self, name: str, data: bytes) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=self.path) as draft:
-            draft.write(data)
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, self.path / name)
+        draft = self.path / f".draft-{secrets.token_hex(8)}"
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            (self.path / name).hardlink_to(draft)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @dataclass

@@ -10,7 +10,6 @@ import flyte
 import flyte.report
 import flyte.storage
 from flyte.ai.agents.memory import MemoryStore
-from flyteplugins.agents.core import flush_report
 from obstore.exceptions import AlreadyExistsError
 from obstore.store import from_url
 
@@ -53,7 +52,7 @@ async def in_flytes_storage(prompt: str, run_id: str | None, memory_id: str | No
                 page = html.escape(render_report(records.run))
                 frame = f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 85vh; border: 0"></iframe>'
                 flyte.report.get_tab("Agent").log(frame)
-                await flush_report()
+                await flyte.report.flush.aio()
 
 
 def _id_of_call(prompt: str) -> str:

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial, wraps
+from importlib import import_module
 from typing import Any
 
 from pydantic_ai import DeferredToolRequests, FunctionToolset, Tool
@@ -35,13 +36,11 @@ class _BadArguments(UsageError, ValueError):
 
 
 def tool(function: Any = None, *, name: str | None = None, description: str | None = None) -> Any:
-    """Make a tool of a function, or of a Flyte `@env.task`: each call is then a child action, with cache and retries."""
+    """A tool, from a function or from a Flyte `@env.task`, whose calls are child actions with cache and retries."""
     if function is None:
         return partial(tool, name=name, description=description)
-    if (flyte := sys.modules.get("flyte")) and isinstance(function, flyte.extend.TaskTemplate):
-        from flyteplugins.agents.core import tool as task_tool  # pyright: ignore[reportMissingTypeStubs]
-
-        return task_tool(function, name=name, description=description)
+    if "flyte" in sys.modules and isinstance(function, import_module("flyte.extend").TaskTemplate):
+        return import_module("flyteplugins.agents.core").tool(function, name=name, description=description)
     if name or description:
         return Tool(function, name=name, description=description)
     return function
@@ -69,7 +68,8 @@ async def run_agent(
     options |= {"tools": list(map(tool, tools))} if tools else {}
     options |= {"subagents": list(map(_subagent, subagents))} if subagents else {}
     if agent is None:
-        agent = create_deep_agent(instructions=instructions, **options | ({"model": model} if model else {}))
+        options |= {"model": model} if model else {}
+        agent = create_deep_agent(instructions=instructions, **options)
         model = instructions = None
     elif options:
         raise _BadArguments(f"`agent` excludes {', '.join(options)}. Give those where you build the agent.")
