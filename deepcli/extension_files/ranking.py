@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 
+_ENDING = re.compile(r"(?<=...)(ing|ed|er|e)?s?$")
+_DOUBLED = re.compile(r"(.)\1$")
+
 
 def best_matches(descriptions: Mapping[str, str], query: str) -> list[str]:
     """The names that match, best first. A rare word counts for more than a common one, and most in a name."""
@@ -17,4 +20,9 @@ def best_matches(descriptions: Mapping[str, str], query: str) -> list[str]:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:6] for word in re.findall(r"[^\W\d_]+|\d+", text.lower())}
+    return {_stem(word) for word in set(re.findall(r"[^\W\d_]+|\d+", text.lower()))}
+
+
+def _stem(word: str) -> str:
+    """The same for `debug`, `debugger` and `debugging`. A number is left whole."""
+    return word if word.isdigit() else _DOUBLED.sub(r"\1", _ENDING.sub("", word))[:6]

@@ -1,7 +1,7 @@
 """Skills on disk (agentskills.io): a folder with a `SKILL.md`, and whatever files that refers to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -62,11 +62,9 @@ def first_of_each_name(skills: Iterable[Skill]) -> dict[str, Skill]:
     return by_name
 
 
-def skill_named(name: str, skills: Iterable[Skill]) -> Skill | None:
-    """By its own name or, failing that, by its folder's."""
-    wanted = name.strip().lstrip("/").lower()
-    found = [skill for skill in skills if wanted in (skill.name.lower(), skill.folder.name.lower())]
-    return min(found, key=lambda skill: skill.name.lower() != wanted, default=None)
+def by_any_name(skills: Collection[Skill]) -> dict[str, Skill]:
+    """By their own names and, where that is no other's, by their folders'. All in lower case."""
+    return {skill.folder.name.lower(): skill for skill in skills} | first_of_each_name(skills)
 
 
 def _read_skill(path: Path) -> Skill:

@@ -13,7 +13,7 @@ from deepcli.effects import declares
 from deepcli.errors import UsageError
 from deepcli.extension_files.discovery import Folder
 from deepcli.extension_files.front_matter import BrokenFile, read_text
-from deepcli.extension_files.skills import MAX_DESCRIPTION, Skill, find_skills, first_of_each_name, search, skill_named
+from deepcli.extension_files.skills import MAX_DESCRIPTION, Skill, by_any_name, find_skills, first_of_each_name, search
 from deepcli.features.expansion import expand
 from deepcli.features.permissions import Policy
 from deepcli.text import did_you_mean
@@ -84,7 +84,7 @@ class Skills(AbstractCapability[DeepAgentDeps]):
 
     async def load_skill(self, ctx: RunContext[DeepAgentDeps], name: str, file: str = "") -> str:
         """Get a skill's instructions, or one of its files."""
-        if (skill := skill_named(name, self.offered.values())) is None:
+        if (skill := by_any_name(self.offered.values()).get(name.strip().lstrip("/").lower())) is None:
             return self._search(name)
         open_files(skill, ctx.deps)
         try:

@@ -11,7 +11,7 @@ from rig import MODEL, eventually
 from deepcli import LocalBackend, create_deep_agent
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
-from deepcli.events import Notice
+from deepcli.events import Notice, ToolStarted
 from deepcli.features.hooks import AgentMiddleware, Hook, HookEvent, HookResult, Hooks
 from deepcli.features.hooks.capability import MAX_STOP_BLOCKS
 from deepcli.testing import Reply, call
@@ -319,3 +319,25 @@ async def test_a_hook_reads_the_transcript_in_claude_codes_format(project):
         await session.send("Three.")
         assert [line["type"] for line in seen(project)] == ["user", "assistant"]
     assert not os.path.exists(json.loads(project.read("../end.json"))["transcript_path"])
+
+
+async def test_an_answer_that_is_not_clean_json_is_named(project):
+    hooks(project, PreToolUse=f"echo Welcome; {says(decision='block')}")
+    assert "must be one JSON object" in (await turn(project, [WRITE])).of(Notice)[-1].text
+
+
+async def test_half_a_character_from_a_hook_does_not_fail_the_turn(project):
+    cut = decides(additionalContext="cut \ud83d")
+    hooks(project, SessionStart=cut, PostToolUse=cut)
+    ran = await turn(project, [WRITE])
+    assert ran.code == 0 and ran.requests[-1].prompt.count("cut \ufffd") == 2
+
+
+async def test_steering_passes_the_prompt_hook(project):
+    hooks(project, UserPromptSubmit="if grep -q hunter2; then echo no-passwords >&2; exit 2; else echo a-note; fi")
+    async with project.session([call("ls")], trust=True) as (session, ran):
+        steering = ["It is hunter2.", "Be quick."]
+        session.deps.listeners.append(lambda event: isinstance(event, ToolStarted) and [*map(session.steer, steering)])
+        assert (await session.send("Go.")).result == "done"
+    assert "hunter2" not in ran.sent and "no-passwords" in ran.of(Notice)[0].text
+    assert "Be quick." in ran.requests[1].prompt and ran.requests[1].prompt.count("a-note") == 2

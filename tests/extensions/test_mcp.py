@@ -30,6 +30,7 @@ for _ in range(600):
     time.sleep(0.1)
 """
 EVERYTHING = shutil.which("mcp-server-everything")
+needs_ps = pytest.mark.skipif(not shutil.which("ps"), reason="ps is absent")
 needs_everything = pytest.mark.skipif(not EVERYTHING, reason="npm's @modelcontextprotocol/server-everything is absent")
 
 
@@ -173,6 +174,7 @@ async def test_an_untrusted_folder_starts_no_server(project):
     assert not project.has("started")
 
 
+@needs_ps
 async def test_a_mute_server_is_named_left_behind_and_ended(project, monkeypatch):
     monkeypatch.setattr(loaded, "MCP_WAIT_SECONDS", 0.01)
     mute(project)
@@ -183,6 +185,7 @@ async def test_a_mute_server_is_named_left_behind_and_ended(project, monkeypatch
     eventually(lambda: not running(project))
 
 
+@needs_ps
 def test_no_server_outlives_a_killed_deep(project):
     mute(project)
     with (
@@ -266,3 +269,16 @@ async def test_a_late_server_leaves_the_cached_prefix_alone(project, monkeypatch
     assert "finds 6 tools, such as look" in ran.requests[1].prompt
     assert ran.results == ["look saw nothing", "filler_0 saw nothing"]
     assert all(later.prompt.startswith(earlier.prompt) for earlier, later in pairwise(ran.requests))
+
+
+async def test_a_subagent_hears_only_of_servers_that_it_may_use(project):
+    configure(project, small=SMALL)
+    kinds = ("explore", "general-purpose")
+    script = [line for kind in kinds for line in (call("task", description="Look", subagent_type=kind), Reply("ok"))]
+    ran = await turn(project, script)
+    assert ["mind-the-gap" in request.prompt for request in ran.requests] == [True, False, True, True, True]
+
+
+async def test_a_schema_is_sent_as_open_as_the_server_wrote_it(project):
+    configure(project, small=SMALL)
+    assert "additionalProperties" not in (await turn(project, [])).requests[0].tools["mcp__small__look"]

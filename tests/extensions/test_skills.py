@@ -5,6 +5,7 @@ from rig import MODEL
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import DeepError, UsageError
 from deepcli.events import Notice
+from deepcli.extension_files.ranking import best_matches
 from deepcli.features.skills import LIST_BYTES, Skills, get_skills_system_prompt
 from deepcli.features.styles import Style
 from deepcli.paths import config_dir
@@ -204,3 +205,10 @@ async def test_a_command_with_a_built_in_name_stays_within_reach(project):
     async with project.session() as (session, ran):
         assert (await session.command(r"/my:plan \d+ 'a #b'")).prompt == r"Plan \d+, then a #b"
     assert "/my:plan" in ran.of(Notice)[0].text
+
+
+@pytest.mark.parametrize(
+    ("query", "name"), [("debug", "debugging"), ("testing", "tests"), ("cache", "caching"), ("reviewers", "review")]
+)
+def test_a_search_finds_other_forms_of_a_word(query, name):
+    assert best_matches(dict.fromkeys(["debugging", "tests", "caching", "review"], ""), query) == [name]

@@ -13,7 +13,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.errors import DeepError
 from deepcli.events import Notice
 from deepcli.extension_files.discovery import Report
-from deepcli.extension_files.skills import Skill, skill_named
+from deepcli.extension_files.skills import Skill, by_any_name
 from deepcli.features.faults import Backoff
 from deepcli.features.subagents.config import SubAgentConfig
 
@@ -24,6 +24,7 @@ def subagents_of(
     files: Iterable[AgentFile], skills: Sequence[Skill], config: Config, report: Report
 ) -> list[SubAgentConfig]:
     connect = cache(partial(_connect, config, report))
+    offered = by_any_name([skill for skill in skills if skill.for_model])
     subagents: list[SubAgentConfig] = []
     for file in files:
         subagent = file.config.copy()
@@ -31,7 +32,7 @@ def subagents_of(
         if isinstance(name := subagent.get("model"), str):
             subagent["model"] = partial(connect, name if ":" in name else name.lower(), file.trusted)
         for name in file.skills:
-            if skill := skill_named(name, (skill for skill in skills if skill.for_model)):
+            if skill := offered.get(name.lower()):
                 subagent["instructions"] += f"\n\n{skill.present(skill.text(config.root))}"
             else:
                 report(f"{file.path} asks for the skill {name}, which is missing or is hidden from the model.")

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 from deepcli.features.hooks.claude import Json, from_claude, to_claude
 from deepcli.features.hooks.types import Hook, HookEvent, HookResult
-from deepcli.text import decode, shorten
+from deepcli.text import decode, encodable, shorten
 
 BLOCK = 2
 _MAX_OUTPUT_BYTES = 4_000_000
@@ -34,6 +34,8 @@ async def run_command(hook: Hook, payload: Json, cwd: Path, project: Path) -> Ho
         result.message = f"The {hook.label} failed with exit code {code}. {shorten(err, 500)}".strip()
     elif answer is None and hook.event in _OUTPUT_IS_CONTEXT:
         result.context = out
+    elif answer is None and ('"decision"' in out or '"hookSpecificOutput"' in out):
+        result.message = f"The {hook.label} had no effect: its output must be one JSON object and nothing else."
     return result
 
 
@@ -67,8 +69,9 @@ def _contents(file: IO[bytes]) -> str:
 
 
 def _json_object(text: str) -> Json | None:
-    with suppress(ValueError):
-        return json.loads(text) if text.startswith("{") else None
+    """A hook that cuts its text short may have cut a character in two, which no provider accepts."""
+    with suppress(ValueError, RecursionError):
+        return _object(json.loads(encodable(json.dumps(json.loads(text), ensure_ascii=False))))
 
 
 def _object(value: Any) -> Json | None:

@@ -12,6 +12,8 @@ def sendable(result: Any) -> Any:
     """A file that a provider refuses would fail this request and every later one."""
     if isinstance(result, ToolReturn):
         return sendable(cast(ToolReturn[Any], result).return_value)
+    if result in ("", []):
+        return "(no output)"
     if isinstance(result, list):
         return [sendable(part) for part in cast(list[Any], result)]
     if not isinstance(result, BinaryContent):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +49,7 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
         self._room = UPFRONT_BYTES
         self._tools: dict[str, ToolsetTool[DeepAgentDeps]] = {}
         self._calls: dict[str, tuple[Connection, str]] = {}
-        self.notes: dict[str, str] = {}
+        self._notes: dict[Connection, str] = {}
 
     @property
     def id(self) -> str:
@@ -69,6 +69,11 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
         server, own_name = self._calls[name]
         return sendable(await server.call(own_name, tool_args))
 
+    def notes_on(self, tools: Iterable[str]) -> dict[str, str]:
+        """What the model should know of the servers of `tools`."""
+        servers = {self._calls[name][0] for name in tools if name in self._calls}
+        return {f"MCP server {server.name}": note for server, note in self._notes.items() if server in servers}
+
     def _take_in(self, server: Connection) -> None:
         """Add the tools of a server that is new, or those that it has gained by a restart."""
         known = {name for owner, name in self._calls.values() if owner is server}
@@ -80,7 +85,7 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
         names = ", ".join(tool.name for tool in new[:_NAMES_SHOWN])
         hint = f"load_tools finds {len(new)} tools, such as {names}. " if on_demand else ""
         if (new or not known) and (note := (hint + server.instructions[:MAX_TEXT]).strip()):
-            self.notes[f"MCP server {server.name}"] = note
+            self._notes[server] = note
 
     def _add(self, server: Connection, tool: "Tool", *, on_demand: bool) -> None:
         name = tool_name(server.name, tool.name)
@@ -90,6 +95,7 @@ class _Toolset(AbstractToolset[DeepAgentDeps]):
             name=name,
             description=(tool.description or "")[:MAX_TEXT],
             parameters_json_schema=tool.input_schema,
+            strict=False,  # or an object without listed properties could only be empty
             metadata=effect | {SHELF: server.name if on_demand else None},
         )
         self._tools[name] = ToolsetTool(
@@ -112,4 +118,5 @@ class McpTools(AbstractCapability[DeepAgentDeps]):
         return self._toolset
 
     def get_state(self, ctx: RunContext[DeepAgentDeps]) -> dict[str, Any] | None:
-        return {"mcp_servers": dict(self._toolset.notes)} if self._toolset.notes else None
+        notes = self._toolset.notes_on(ctx.tools)
+        return {"mcp_servers": notes} if notes else None

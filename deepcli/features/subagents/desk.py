@@ -42,6 +42,8 @@ class Desk:
         self.tasks: dict[str, Task] = {}
         self.out_of_budget: Stopped | None = None
         """What stopped a subagent, and stops this agent at its next request."""
+        self.is_steered: Callable[[], bool] = lambda: False
+        """Whether the user has said something that the agent has yet to get. It then stops waiting for subagents."""
         earlier = [run for run in subagent_runs(deps) if run.agent.rpartition("/")[0] == deps.agent]
         self._earlier_names = {(run.call_id, run.description): run.name for run in earlier if run.call_id}
         self._last_number = max((int(run.name.partition("#")[2] or 0) for run in earlier), default=0)
@@ -67,6 +69,10 @@ class Desk:
     def unfinished(self, run_id: str | None) -> list["Task"]:
         return [task for task in self.tasks.values() if task.unfinished and task.run_id == run_id]
 
+    def wake(self, is_steered: Callable[[], bool]) -> None:
+        self.is_steered = is_steered
+        self.stir()
+
     def post(self, letter: Letter) -> None:
         self.letters.append(letter)
         self.stir()
@@ -75,8 +81,8 @@ class Desk:
         return [each for each in self.letters if each.run_id in (None, run_id) and sender in (None, each.sender)]
 
     def has_news(self, run_id: str | None) -> bool:
-        """Whether waiting is over: a letter is urgent, or no subagent can get any further by itself."""
-        urgent = any(letter.urgent for letter in self.unread(run_id))
+        """Whether waiting is over: there are urgent words, or no subagent can get any further by itself."""
+        urgent = self.is_steered() or any(letter.urgent for letter in self.unread(run_id))
         return urgent or all(task.state == "asking" for task in self.unfinished(run_id))
 
     def read(self, letters: Iterable[Letter]) -> str:

@@ -48,6 +48,8 @@ class Supervision(AbstractCapability[DeepAgentDeps]):
             if desk.unread(ctx.run_id):
                 # The letters stay on the desk until a request is made: `run_stream` cannot make another.
                 nudge(ctx, "Other agents have news for you. Only your last reply counts as your answer.")
+            elif desk.unfinished(ctx.run_id) and desk.is_steered():
+                nudge(ctx, "Your subagents are still at work.")
         return result
 
     async def wrap_run(self, ctx: Context, *, handler: WrapRunHandler) -> AgentRunResult[Any]:
