@@ -13,6 +13,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.errors import UsageError
 from deepcli.events import Retrying
 from deepcli.features.files import create_console_toolset
+from deepcli.features.hooks import Hook, HookEvent
 from deepcli.features.subagents.catalog import get_subagent_system_prompt
 from deepcli.features.subagents.config import SubAgentConfig
 from deepcli.testing import Reply, call
@@ -209,3 +210,16 @@ async def test_a_structured_answer_reaches_the_parent_as_json(cast):
     helper = HELPER | {"agent_kwargs": {"output_type": list[str]}}
     await cast.play({"Go": [ASK], "Look": [call("final_result", response=["a"])]}, subagents=[helper])
     assert cast.lead.results == ['["a"]']
+
+
+@pytest.mark.parametrize("ready_made", [False, True])
+async def test_a_subagents_own_hooks_run_beside_its_parents(cast, ready_made):
+    fired = []
+
+    def noting(word):
+        return [Hook(HookEvent.PRE_TOOL_USE, handler=lambda hook: fired.append((word, hook.tool_name)))]
+
+    cast.deps.subagents = {"helper": create_deep_agent(cast.model, hooks=noting("own"))} if ready_made else {}
+    helper = HELPER | {"agent_kwargs": {"hooks": noting("own")}}
+    await cast.play({"Go": [ASK], "Look": [call("ls")]}, subagents=[helper], hooks=noting("parent"))
+    assert fired == [("parent", "task"), ("parent", "ls"), ("own", "ls")]

@@ -53,15 +53,16 @@ class Hooks(AbstractCapability[DeepAgentDeps]):
 
     async def before_run(self, ctx: Context) -> None:
         ctx.deps.own.put(_Turn())
-        ctx.deps.own.put(OwnHooks(self.hooks))
         if ctx.deps.shared.find(HookRunner) is None:
             folder = Path(ctx.deps.backend.root) if isinstance(ctx.deps.backend, LocalBackend) else Path.cwd()
-            HookRunner(self.hooks, folder, folder).begin(ctx.deps, "resume" if ctx.messages else "startup")
-        await _runner(ctx).started()
+            runner = HookRunner(() if ctx.deps.agent else self.hooks, folder, folder)
+            runner.begin(ctx.deps, "resume" if ctx.messages else "startup")
         if ctx.deps.agent:
+            ctx.deps.own.put(OwnHooks(self.hooks))
             _tell(ctx, (await _runner(ctx).fire(ctx.deps, HookEvent.SUBAGENT_START)).context)
             return
-        _runner(ctx).transcript.messages = ctx.messages
+        _runner(ctx).hooks, _runner(ctx).transcript.messages = self.hooks, ctx.messages
+        await _runner(ctx).started()
         if ctx.prompt is not None:
             parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt
             await _runner(ctx).submit(ctx.deps, next((part for part in parts if isinstance(part, str)), ""))

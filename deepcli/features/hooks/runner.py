@@ -51,9 +51,9 @@ class Call:
 
 @dataclass
 class OwnHooks:
-    """Those of the agent that is running, which may differ from the ones that the conversation began with."""
+    """A subagent's, which run beside those of the main agent."""
 
-    hooks: Sequence[Hook]
+    hooks: Sequence[Hook] = ()
 
 
 @dataclass
@@ -122,8 +122,8 @@ class HookRunner:
         if deps.agent:
             details |= {"agent_id": deps.agent, "agent_type": subagent_type(deps.agent)}
         subject = details.get(_MATCHED_FIELD.get(event, "tool_name"))
-        own = deps.own.find(OwnHooks) or self
-        matching = [hook for hook in own.hooks if hook.event == event and (subject is None or hook.matches(subject))]
+        known = [*self.hooks, *deps.own.get(OwnHooks).hooks]
+        matching = [hook for hook in known if hook.event == event and (subject is None or hook.matches(subject))]
         matching = [hook for hook in matching if not hook.condition or self._covers(hook.condition, call)]
         hooks = {(hook.command, id(hook.handler), hook.claude_names): hook for hook in matching}.values()
         if not hooks:
