@@ -35,7 +35,7 @@ def record_of(conversation: Conversation) -> list[Json]:
             if is_new(message):
                 record.append(message)
                 unanswered = {part["tool_call_id"] for part in message["parts"] if part["part_kind"] == "tool-call"}
-        elif parts := list(filter(is_new, message["parts"])):
+        elif parts := [part for part in message["parts"] if is_new(part)]:
             earlier: list[Json] = record.pop()["parts"] if record and record[-1]["kind"] == "request" else []
             record.append(message | {"parts": earlier + parts, "instructions": None})
     return record

@@ -38,7 +38,10 @@ _SECONDS_BEFORE_NOTICE = 2
 
 @dataclass
 class Checkpoints(AbstractCapability[DeepAgentDeps]):
-    """Every change is recorded. `frequency` and `max_checkpoints` say which moments a rewind can go back to."""
+    """Records what each tool call changes, so that `timeline(deps)` can undo it.
+
+    Every change is recorded. `frequency` and `max_checkpoints` say which moments a rewind can go back to.
+    """
 
     store: CheckpointStore | None = None
     """With none, each conversation has one in memory."""

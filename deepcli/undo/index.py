@@ -56,7 +56,7 @@ class Index:
             writers = [call for call in calls if call.kind == "write"]
             for path in sorted(paths):
                 under = ground(parent_of(path))
-                look = None if under == "absent" or path.endswith(DRAFT) else self.tree.look(path)
+                look = None if under == "absent" or os.path.basename(path) == DRAFT else self.tree.look(path)
                 for change in self._store(path, look, over_budget):
                     # No snapshot enters an opaque folder, so what is new to us there may be older than any command.
                     self._credit(change, writers if under == "opaque" else calls)

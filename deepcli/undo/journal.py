@@ -47,11 +47,14 @@ class Journal:
     def snapshot(self, added: Collection[str] = ()) -> Steps:
         """Look at the whole tree and the `added` folders. That also completes the record of calls that were killed."""
         killed = [call for call in running_calls(self.db) if call.was_killed]
+        for path in (call.subject for call in killed if call.kind == "write"):
+            self.index.observe([path])  # first, since dropping a draft makes its folder look changed after the kill
+            if self._disk:
+                self._disk.drop_drafts(path)
         for top in sorted({"", *added, *(folder for call in killed for folder in call.added)}):
             if self._disk and (top in self._scanners or self.can_snapshot(top)):
                 yield from self._scanners.setdefault(top, Scanner(self.index, self._disk, top)).scan()
         for call in killed:
-            self.index.observe([call.subject] if call.kind == "write" else [])
             self.end(call.id)
 
     def settle(self) -> None:

@@ -70,13 +70,15 @@ def warnings(rewind: Rewind) -> Iterator[str]:
 
 def outcome(rewind: Rewind) -> str:
     """What was done, in a line."""
-    files = counted(sum(not move.is_of_folder for move in rewind.plan.moves), "file")
-    what = f"{files} and the conversation" if rewind.moves_conversation else files
-    if rewind.action == "redo":
-        return f"Took the rewind back: {what}." + " Another redo brings back what it overwrote." * bool(
-            rewind.plan.conflicts
-        )
-    return f"Rewound {what}{f' to {one_line(rewind.point.title)}' if rewind.point else ''}."
+    files = sum(not move.is_of_folder for move in rewind.plan.moves)
+    what = counted(files, "file")
+    if rewind.moves_conversation:
+        what = f"{what} and the conversation" if files else "the conversation"
+    if rewind.action != "redo":
+        return f"Rewound {what}{f' to {one_line(rewind.point.title)}' if rewind.point else ''}."
+    overwritten = " Another redo brings back what it overwrote." if rewind.plan.conflicts else ""
+    forked = f" The rewound turns are now the conversation {rewind.fork}." if rewind.fork else ""
+    return f"Took the rewind back: {what}.{overwritten}{forked}"
 
 
 def check(rewind: Rewind) -> None:

@@ -50,6 +50,8 @@ class Rewind:
     """Folders that snapshots do not enter, and that a command may have changed."""
     expired: int = 0
     """How many of the calls have been pruned from the store."""
+    fork: str = ""
+    """Where a redo has put the rewound turns, if the conversation had gone on without them."""
 
     @property
     def prompt(self) -> str:

@@ -19,7 +19,7 @@ from deepcli.undo.trees import BackendTree, DiskTree
 
 
 class CheckpointStore:
-    """Keeps a journal for each folder under `directory`, and in memory for a backend that is not a local folder."""
+    """Checkpoints on disk, under `directory`. Those of a backend that is not a local folder stay in memory."""
 
     def __init__(self, directory: Path | str | None) -> None:
         self.directory = None if directory is None else Path(directory).expanduser().resolve()

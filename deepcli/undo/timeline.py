@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deepcli.errors import DeepError, UsageError
@@ -27,6 +27,8 @@ SECONDS_FOR_A_CALL_TO_END = 3
 
 @dataclass
 class Timeline:
+    """One conversation's checkpoints: it lists them, rewinds to one, and takes a rewind back."""
+
     conversation: Conversation
     journal: Journal
     frequency: Frequency = "every_tool"
@@ -109,6 +111,9 @@ class Timeline:
         elif paths := [move.path for move in rewind.plan.moves if not move.is_of_folder]:
             done = "brought your changes back" if rewind.action == "redo" else "undid your changes"
             tell_model(self.conversation, f"The user {done} in: {listed(paths, 30)}. Read them again before editing.")
+        if rewind.action == "redo" and rewind.choices.conversation and record.point and not rewind.moves_conversation:
+            rewind.fork = replace(self.conversation, head=record.head).fork().id
+            self.conversation.move_head(self.conversation.head)  # so that this one is still the folder's latest
         restoring.finish(self.journal, record, rewind)
         if self.on_moved:
             self.on_moved()

@@ -1,5 +1,6 @@
 """The files that undo watches and restores: a folder on disk, or any other backend."""
 
+import glob
 import os
 import stat
 import time
@@ -147,6 +148,13 @@ class DiskTree(Tree):
     def sweep(self, folder: str) -> None:
         with suppress(OSError):
             (self.root / folder / DRAFT).unlink()
+
+    def drop_drafts(self, path: str) -> None:
+        """Remove what a file tool that was killed has left beside `path`: see `backends.local.replace_file`."""
+        target = self.root / path
+        with suppress(OSError):
+            for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 8}.deep"):
+                draft.unlink()
 
     def changed_at(self, path: str) -> float:
         try:

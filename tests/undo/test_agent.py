@@ -271,6 +271,19 @@ def test_a_command_that_was_running_at_a_kill_is_undone_and_later_work_stays(pro
     assert ["unknown" in result for result in ran.results] == [False, True]
 
 
+def test_a_write_that_is_killed_leaves_no_draft(project):
+    dying = (
+        "import os, sys; from deepcli.cli import main;"
+        "sys.addaudithook(lambda event, args: event == 'os.rename' and '[a]' in str(args[1]) and os._exit(9));"
+        "main()"
+    )
+    with project.serving([write("new/[a].txt")]):
+        subprocess.run([sys.executable, "-c", dying, "run", "-m", MODEL, "Go."], input=b"", capture_output=True)
+    assert len(os.listdir(project.root / "new")) == 1 and not project.has("new/[a].txt")
+    project.deep("rewind", "--yes")
+    assert os.listdir(project.root) == []
+
+
 def test_a_rewind_that_is_killed_can_be_finished_or_taken_back(project, workers, tree):
     for n in range(6):
         project.write(f"d/{n}", str(n))

@@ -175,3 +175,14 @@ def test_a_redo_that_was_planned_before_another_rewind_is_refused(project, agent
     agent.timeline.rewind()
     with pytest.raises(DeepError, match="rewound elsewhere"):
         agent.timeline.apply(planned)
+
+
+def test_a_redo_after_the_conversation_went_on_gives_the_rewound_turns_a_fork(project, agent):
+    agent.turn("Rewound.").write("a.deep-restoring", "1")
+    agent.timeline.rewind()
+    assert os.listdir(project.root) == []
+    agent.turn("Later.")
+    said = outcome(agent.timeline.redo())
+    latest, fork = agent.conversation.log.conversations()
+    assert [each.last("turn").data["prompt"] for each in (latest, fork)] == ["Later.", "Rewound."]
+    assert fork.id in said and project.has("a.deep-restoring")
