@@ -20,6 +20,8 @@ __all__ = ["Cost", "CostInfo"]
 
 @dataclass
 class Cost(AbstractCapability[DeepAgentDeps]):
+    """Enters each request in `deps.ledger`, and stops a run at its budget or its limit of requests."""
+
     budget_usd: float | None = None
     """For all that is spent on one `deps.ledger`, by subagents and summaries too, unless that has a budget already."""
     max_turns: int | None = None

@@ -39,7 +39,7 @@ class _Trail:
     def score(self, step: set[_Attempt]) -> int:
         """Add a step. Anything new in it ends the streak, but a call that fails as before counts in any company."""
         recent = {attempt for earlier in list(self.steps)[-_LONGEST_CYCLE:] for attempt in earlier}
-        if step <= recent:
+        if step <= recent or self.steps.count(step) >= 2:  # a longer cycle may be a second look, but not a third
             self.streak += 2
         elif {attempt[:2] for attempt in step} <= {attempt[:2] for attempt in recent}:
             self.streak += 1
@@ -53,7 +53,10 @@ class _Trail:
 
 
 class LoopGuard(AbstractCapability[DeepAgentDeps]):
-    """The third identical call gets a nudge and the eighth a stop, or the fifth and fifteenth if results differ."""
+    """Nudges a model that repeats itself, and stops one that keeps at it.
+
+    The third identical call gets a nudge and the eighth a stop, or the fifth and fifteenth if results differ.
+    """
 
     async def before_run(self, ctx: RunContext[DeepAgentDeps]) -> None:
         ctx.deps.own.put(_Trail())

@@ -90,6 +90,8 @@ class MemoryFile:
     def _reporting_faults(self) -> Generator[None]:
         try:
             yield
+        except UnicodeEncodeError as error:
+            raise DeepError(f"The encoding of {self.path} cannot hold this text. Save the file as UTF-8.") from error
         except (OSError, UnicodeError) as error:
             raise DeepError(f"Cannot use the memory {self.path}: {error}") from error
 
@@ -101,7 +103,10 @@ class _Recalled:
 
 @dataclass
 class Memory(AbstractCapability[DeepAgentDeps]):
-    """Memory is read as each run starts and sent as state, at the end of the history, so a change costs no cache."""
+    """Notes that outlive a conversation: `MEMORY.md`, and the `remember` tool that adds to it.
+
+    It is read as each run starts and sent as state, at the end of the history, so a change costs no cache.
+    """
 
     directory: str = "/.deep/memory"
     """The project's, in the backend."""

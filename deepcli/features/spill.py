@@ -22,6 +22,8 @@ _LONG_LINE = re.compile(r"^.{1001,}$", re.MULTILINE)
 
 @dataclass
 class Spill(AbstractCapability[DeepAgentDeps]):
+    """Puts a large tool result in a file, and gives the model its start, its end and the path."""
+
     token_limit: int = 20_000
     """The largest result that is sent whole. In a small window it is a quarter of the window."""
     directory: str = "/.deep/spill"

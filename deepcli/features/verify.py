@@ -43,6 +43,8 @@ class _Proof:
 
 @dataclass
 class Verify(AbstractCapability[DeepAgentDeps]):
+    """Reports each run of the project's check, and sends a model back once if it edited code and ran none."""
+
     command: str | None = None
     """The project's check. By default it is detected, and with `""` no one is sent back."""
 

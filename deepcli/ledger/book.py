@@ -14,6 +14,8 @@ Purpose = Literal["work", "summary"]
 
 @dataclass(frozen=True, slots=True)
 class Charge:
+    """What one request cost, and who made it."""
+
     model: str
     """`provider:name`."""
     dollars: Decimal | None
@@ -43,6 +45,8 @@ class Charge:
 
 @dataclass
 class Totals:
+    """The sum of some charges."""
+
     input_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0

@@ -10,6 +10,8 @@ from deepcli.errors import UsageError
 
 @dataclass(eq=False)
 class Budget:
+    """A limit in dollars. Each request reserves its cost first, so parallel ones cannot slip past it together."""
+
     limit: Decimal
     spent: Decimal = Decimal(0)
     name: str = "budget"

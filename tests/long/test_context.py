@@ -9,7 +9,7 @@ from rig import MODEL, PROTOCOLS
 
 from deepcli import DeepAgentDeps, create_deep_agent
 from deepcli.errors import DeepError
-from deepcli.events import Compacted, Result, Retrying
+from deepcli.events import Compacted, Notice, Result, Retrying
 from deepcli.features.context import create_summarization_processor, summary
 from deepcli.features.context.transcript import fit
 from deepcli.features.tokens import text_tokens
@@ -85,6 +85,15 @@ async def test_a_bad_summariser_does_not_end_the_task(project, summary):
     ran = await project.turn(model(reads(project, 10, talk=120), summary), WISH, context_window=10_000, window=10_000)
     assert (ran.out, refusals(ran)) == ("Finished.", 0) and SENT_WISH in ran.requests[-1].prompt
     assert ("summarised" if summary.text else "trimmed") in methods(ran)
+
+
+@pytest.mark.parametrize(("words", "whole"), [(5500, True), (8000, False)])
+async def test_a_long_paste_stays_whole_while_it_fits_and_the_user_hears_when_it_does_not(project, words, whole):
+    paste = " ".join(f"w{n}" for n in range(words))
+    steps = [Reply("talk " * 900, [("glob", {"pattern": f"{n}"})]) for n in range(6)]
+    ran = await project.turn(model(steps), paste, context_window=16_000, window=16_000)
+    assert (ran.out, refusals(ran)) == ("Finished.", 0) and "summarised" in methods(ran)
+    assert (paste in ran.requests[-1].prompt) == whole != any("clipped" in notice.text for notice in ran.of(Notice))
 
 
 async def test_an_8000_token_window_takes_large_files_read_at_once(project):

@@ -24,6 +24,14 @@ async def test_a_loop_is_nudged_and_then_stopped(project, steps):
     assert ran.requests[-1].prompt.count("You are repeating") == 1
 
 
+async def test_a_second_look_at_many_files_is_no_loop_but_going_round_them_is(project):
+    looks = [call("glob", pattern=f"{n}*") for n in range(6)]
+    assert "You are repeating" not in (await project.turn(looks * 2)).sent
+    replies = cycle(looks)
+    ran = await project.turn(lambda _: next(replies))
+    assert ran.code == 3 and len(ran.requests) <= 20
+
+
 async def test_the_same_call_with_changing_results_is_stopped_later(project):
     numbers = count()
 

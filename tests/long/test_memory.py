@@ -46,6 +46,13 @@ async def test_the_memory_command(project):
         assert (await session.command("/memory edit")).path == project.root / MEMORY
 
 
+@pytest.mark.parametrize(("bom", "codec"), [(b"", "cp1252"), (b"", "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be")])
+def test_a_memory_file_stays_in_its_encoding(project, bom, codec):
+    file = MemoryFile(LocalBackend(project.root), project.write(MEMORY, bom + "- Naïve.\r\n".encode(codec)))
+    file.add("Café.")
+    assert project.read(MEMORY) == bom + "- Naïve.\r\n- Café.\r\n".encode(codec) and file.read() == "- Naïve.\n- Café."
+
+
 async def test_memory_is_bounded(project):
     before = project.write(MEMORY, "- An old fact.\n" * 5000).read_bytes()
     ran = await project.turn([call("remember", text="One more.")])

@@ -21,6 +21,8 @@ from deepcli.features.context.transcript import clip, fit
 from deepcli.features.tokens import text_of, text_tokens
 
 _FORMAT = "deep_digest_1"
+_BESIDE_THE_WORDS = 500
+"""Tokens that the summary and the lists get, however much the user has said."""
 _GO_ON = (
     f"Earlier messages were dropped to save context; call load_tools with `{SEARCH}` to look up their details. "
     "What the user said in them follows word for word, oldest first. Go on from where the work stands."
@@ -73,6 +75,11 @@ class Digest:
                     pass
         return digest
 
+    @property
+    def least_tokens(self) -> int:
+        """The smallest request in which the user's words stay whole."""
+        return sum(text_tokens(text) + 1 for text in (_GO_ON, *self.words)) + _BESIDE_THE_WORDS
+
     def _note(self, tool: str, args: dict[str, Any], result: str) -> None:
         if tool == "load_skill" and not args.get("file"):
             self.sections[f"Loaded skill: {args.get('name')}"] = result
@@ -92,7 +99,7 @@ class Digest:
         }
         sections = [f"## {heading}\n{text}" for heading, text in (lists | self.sections).items() if text]
         tokens -= text_tokens(_GO_ON)
-        words = fit(self.words, tokens * 4 // 5)
+        words = fit(self.words, tokens - min(tokens // 5, _BESIDE_THE_WORDS))
         tokens -= sum(map(text_tokens, words))
         sections = fit(sections, tokens * 2 // 3)
         summary = clip(self.summary, tokens - sum(map(text_tokens, sections)))

@@ -15,6 +15,7 @@ from deepcli.deps import DeepAgentDeps
 from deepcli.errors import DeepError, UsageError
 from deepcli.events import Compacted, ContextUsed
 from deepcli.features.context.archive import archive
+from deepcli.features.context.digest import Digest
 from deepcli.features.context.masking import mask
 from deepcli.features.context.summary import Changed, Method, Summariser, cut_keeping, cut_points
 from deepcli.features.context.window import Window, is_overflow
@@ -29,6 +30,8 @@ _ROOMY = 0.6
 """Masking must get below this share, or the cache would be lost again a few steps later."""
 _RECENT, _NEWEST = 0.2, 0.45
 """Shares of the history's room: for what is kept as it was, and at most for the step that has just ended."""
+_MOST = 0.9
+"""The share of that room which a compacted history may fill."""
 _MOST_REFUSALS = 6
 
 
@@ -42,6 +45,8 @@ class _Pending:
 
 @dataclass
 class ContextManager(AbstractCapability[DeepAgentDeps]):
+    """Keeps the history within the model's window: it clears old results, and summarises if that is not enough."""
+
     max_tokens: int | None = None
     """The window. By default, the model's own."""
     on_update: Callable[[float, int, int], object] | None = None
@@ -92,7 +97,10 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
             return None  # `on_model_request_error` gets to read the refusal, and asks again
         window, messages = ctx.deps.own.get(Window), request.messages
         room = _room(window, messages)
-        recent = 0 if request.reason == "manual" else min(int(_RECENT * room), estimate(messages) // 2)
+        beside_the_words = int(_MOST * room) - Digest.of(messages).least_tokens
+        recent = (
+            0 if request.reason == "manual" else min(int(_RECENT * room), estimate(messages) // 2, beside_the_words)
+        )
         if not (cut := cut_keeping(messages, recent)):
             return None
         if isinstance(messages[cut], ModelResponse) and estimate(messages[cut:]) > (_NEWEST + _RECENT) * room:
@@ -101,7 +109,7 @@ class ContextManager(AbstractCapability[DeepAgentDeps]):
 
         pending, key = ctx.deps.own.get(_Pending), (ctx.run_id, ctx.run_step, window.refusals, cut)
         if pending.key != key or not pending.opening:
-            tokens = max(int(_RECENT * room), int(0.9 * room) - estimate(kept))
+            tokens = max(int(_RECENT * room), int(_MOST * room) - estimate(kept))
             pending.key, pending.opening = key, await _summarise(ctx.deps, request, cut, tokens)
         opening, method = pending.opening
         part = next(part for part in opening.parts if isinstance(part, CompactionPart))

@@ -8,7 +8,7 @@ from typing import Literal, cast
 
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import AgentRunError, ModelEmptyResponseError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
@@ -19,7 +19,7 @@ from deepcli.features.context.digest import Digest
 from deepcli.features.context.transcript import clip, fit, transcript
 from deepcli.features.faults import Backoff, reason_of
 from deepcli.features.meter import MeteredModel
-from deepcli.features.tokens import estimate, rewritten, text_tokens
+from deepcli.features.tokens import estimate, prompt_texts, rewritten, text_tokens
 
 Method = Literal["summarised", "trimmed"]
 
@@ -95,6 +95,11 @@ class Summariser:
         digest.summary = clip(written, length) if written else "\n".join(fit(story, length))
         archive(self.deps, lines)
         (opening,) = rewritten([digest.request(self.deps.todos, tokens)])
+        spoken = [text for part in opening.parts if isinstance(part, UserPromptPart) for text in prompt_texts(part)]
+        if spoken != digest.words:
+            self.deps.emit(
+                Notice("Your messages alone would fill the context window, so some were clipped.", "warning")
+            )
         return opening, "summarised" if written else "trimmed"
 
     async def _write(self, story: list[str], length: int) -> str:
