@@ -4,11 +4,13 @@ import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import TYPE_CHECKING
 
-import typer
-
+from deepcli.app.startup import settling
 from deepcli.errors import DeepError
-from deepcli.text import plain
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 SUBCOMMANDS = {
     "run": "Do one task, with no questions",
@@ -29,36 +31,45 @@ SUBCOMMANDS = {
     "acp": "Serve an editor",
     "demo": "Take a tour, with no key",
 }
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII locale cannot print every name
-    first = sys.argv[1] if len(sys.argv) > 1 else ""
+    if isinstance(sys.stdout, TextIOWrapper):  # an ASCII locale cannot print every name
+        sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportUnknownMemberType]
     try:
-        if first in SUBCOMMANDS:
-            group(first)()
-        elif "_DEEP_COMPLETE" in os.environ:
-            group(*SUBCOMMANDS)()
-        else:
-            import_module("deepcli.cli.interactive").app()
+        with settling():
+            app = _app_for(sys.argv[1] if len(sys.argv) > 1 else "")
+        app()
     except (DeepError, OSError) as error:
+        from deepcli.text import plain
+
         print(f"deep: {plain(str(error))}", file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def group(*names: str) -> typer.Typer:
+def _app_for(first_word: str) -> "Typer":
+    if "_DEEP_COMPLETE" in os.environ:
+        return import_module("deepcli.cli.interactive").for_completion()
+    return group(first_word) if first_word in SUBCOMMANDS else import_module("deepcli.cli.interactive").app
+
+
+def new_app() -> "Typer":
+    from typer import Typer
+
+    return Typer(name="deep", pretty_exceptions_enable=False, rich_markup_mode=None, context_settings=HELP_SETTINGS)
+
+
+def group(*names: str) -> "Typer":
     """A `deep` that has these subcommands. Each is the `app` of the module of its name."""
-    root = typer.Typer(
-        name="deep", pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-    )
+    root = new_app()
     root.callback()(lambda: None)
     for name in names:
-        app: typer.Typer = import_module(f"deepcli.cli.{name}").app
+        app: Typer = import_module(f"deepcli.cli.{name}").app
         if len(app.registered_commands) == 1 and not (app.registered_callback or app.info.help):
             app.registered_commands[0].name = name
             root.add_typer(app)

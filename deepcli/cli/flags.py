@@ -2,10 +2,9 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
@@ -15,17 +14,31 @@ if TYPE_CHECKING:
     from deepcli.app.config import Config
 
 
-@dataclass(frozen=True)
-class Flags:
-    model: Annotated[str | None, Option("--model", "-m", metavar="PROVIDER:NAME", help="The model.")] = None
-    permission_mode: Annotated[str | None, Option(metavar="plan|ask|edit|auto", help="What runs unasked.")] = None
+class Flags(NamedTuple):
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", metavar="PROVIDER:NAME", help="Such as anthropic:NAME, openai:NAME or ollama:NAME."),
+    ] = None
+    permission_mode: Annotated[
+        str | None, Option(metavar="MODE", help="What runs unasked: plan, ask, edit or auto.")
+    ] = None
     allow: Annotated[list[str] | None, Option(metavar="RULE", help="Allow, as in 'execute(pytest)'.")] = None
     deny: Annotated[list[str] | None, Option(metavar="RULE", help="Refuse, as in 'read_file(secrets/**)'.")] = None
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run commands outside the sandbox.")] = False
     trust: Annotated[bool, Option("--trust", help="Use this folder's hooks, servers and rules.")] = False
     add_dir: Annotated[list[str] | None, Option(metavar="FOLDER", help="One more folder to work in.")] = None
     cwd: Annotated[
-        Path, Option("--cwd", "-C", exists=True, file_okay=False, resolve_path=True, help="Start in this folder.")
+        Path,
+        Option(
+            "--cwd",
+            "-C",
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            show_default=False,
+            help="Start in this folder.",
+        ),
     ] = Path()
     continue_: Annotated[bool, Option("--continue", "-c", help="Go on with this project's last conversation.")] = False
     resume: Annotated[str | None, Option("--resume", "-r", metavar="ID", help="Go on with that conversation.")] = None
@@ -40,7 +53,7 @@ class Flags:
     def settings(self) -> dict[str, Any]:
         """Those that are settings, as `load_config` takes them."""
         others = ("trust", "cwd", "continue_", "resume", "file", "add_dir")
-        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in others}
+        given = {name: value for name, value in self._asdict().items() if name not in others}
         return given | {"add_dirs": self.add_dir}
 
     @property

@@ -26,7 +26,7 @@ def test_a_turn_shows_its_work_live_and_is_there_again_on_resume(project, termin
             Reply(calls=[("write_todos", {"todos": TODOS}), ("read_file", {"path": "a.py"})], usage=(100_000, 0, 0)),
             Reply(calls=[("edit_file", {"path": "a.py", "old_text": "3", "new_text": "2"})], usage=(0, 0, 0)),
             Reply(calls=[("execute", {"command": f"seq 101 130; {until_file('go')}"})], usage=(100_000, 0, 0)),
-            Reply("It is **mended**.", usage=(100_000, 0, 0)),
+            Reply("<think>All **green**.</think>It is **mended**.", delta_chars=7, usage=(100_000, 0, 0)),
         ],
         *AUTO,
         rows=40,
@@ -38,15 +38,16 @@ def test_a_turn_shows_its_work_live_and_is_there_again_on_resume(project, termin
     t.shows("It is mended.", "✓ Done")
     assert re.search(r"Done · \d files? changed \+1 -1 · \$0.60 · [\d.]+s", t.text)
     assert "101" not in t.lines
-    t.press(CONTROL_O)
-    t.until(lambda: "101" in t.lines)
+    t.press(CONTROL_O * 2)
+    t.until(lambda: "∴ All green." in t.lines and "101" in t.lines)
     t.press(CONTROL_D)
     t.ends()
     assert "It is mended." in t.text
     assert "context" not in t.text
 
     again = terminal([], "--resume", re.search(r"--resume (\w+)", t.text)[1], rows=40)
-    again.shows("❯ mend it", "● Edit a.py", "It is mended.", "▸ Mend the parser", "$0.60", "10% context")
+    again.shows("❯ mend it", "● Edit a.py", "2 + two = 2", "It is mended.", "✓ Done")
+    again.shows("▸ Mend the parser", "$0.60", "10% context")
 
 
 def test_enter_steers_and_escape_interrupts(project, terminal):

@@ -3,6 +3,7 @@ import os
 import pytest
 from prompt_toolkit.keys import Keys
 
+from deepcli.paths import data_dir
 from deepcli.ui.repl.input.draft import Draft
 from deepcli.ui.repl.input.fuzzy import FuzzyIndex
 from deepcli.ui.repl.terminal.keyboard import Keyboard
@@ -66,13 +67,25 @@ def test_the_last_of_100_000_paths_is_found():
 @pytest.mark.parametrize("typed", ["see {}/a.PNG, please", "'{}/my shot.png'", "{}/my\\ shot.png what?", "(a.PNG)"])
 def test_an_image_named_in_a_message_is_attached(project, typed):
     image = project.write("my shot.png" if "shot" in typed else "a.PNG", b"")
-    draft = Draft(project.root, project.root)
+    draft = Draft(project.root)
     draft.buffer.text = typed.format(project.root) + " and missing.png"
     assert draft.take().files == (str(image),)
 
 
 @pytest.mark.parametrize(("typed", "command"), [("/model x", "model"), ("/etc/hosts is odd", None), ("a /b", None)])
 def test_what_counts_as_a_command(project, typed, command):
-    draft = Draft(project.root, project.root)
+    draft = Draft(project.root)
     draft.buffer.text = typed
     assert draft.take().command == command
+
+
+def test_the_history_survives_a_cut_line_and_a_huge_paste(project):
+    draft = Draft(project.root)
+    for text in ["first\nof two lines, 漢字", "x" * 3_000_000, "last"]:
+        draft.paste(text)
+        draft.take()
+    (stored,) = data_dir("prompts-v1").iterdir()
+    stored.write_bytes(b'"old"\n' * 500_000 + b'"cut \xe6\n12\n' + stored.read_bytes())
+    loaded = list(Draft(project.root).buffer.history.load_history_strings())
+    assert loaded[:3] == ["last", "first\nof two lines, 漢字", "old"]
+    assert len(loaded) <= 1_000

@@ -114,6 +114,23 @@ def test_text_that_only_looks_like_markup_stays(text):
     assert drawn(text) == [text]
 
 
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("a **b\nc** and *d\ne* f\ng", ["a b c and d e f", "g"]),
+        ("- run `make\n  all` now\n- next", ["• run make all now", "• next"]),
+        ("> **a\n> b**", ["│ a b"]),
+        ("**`a`, b\nc**", ["a, b c"]),
+        ("pass *args\nand _this\n\nend", ["pass *args", "and _this", "", "end"]),
+        ("- *args\n- b*", ["• *args", "• b*"]),
+        ("**a\n```\nb**\n```", ["**a", "", "b**"]),
+        ("*a" + "\nb" * 9, ["*a", *"b" * 9]),
+    ],
+)
+def test_emphasis_may_span_the_lines_of_one_paragraph(text, lines):
+    assert drawn(text) == lines
+
+
 def test_code_is_exactly_as_written():
     code = ["all:", "\tcc " + "-Wall " * 40 + "main.c", "", "```", "  # *not* `markdown`"]
     assert drawn("\n".join(["````make", *code, "````"]), 40) == code

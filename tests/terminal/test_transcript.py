@@ -10,7 +10,7 @@ from deepcli.ui.repl.transcript import Transcript
 
 class Seen:
     def __init__(self, *happened, width=60):
-        self.transcript = Transcript(Status("edit", "model"), lambda: width)
+        self.transcript = Transcript(Status("model"), lambda: width)
         self.transcript.status.begin()
         self.after(events.TurnStarted("Go."), *happened)
 
@@ -32,7 +32,7 @@ def test_a_command_shows_its_last_lines_and_grows_into_its_result():
     assert not seen.printed
     assert seen.moving[:6] == ["○ Run make", *(f"  │ line {n}" for n in range(16, 20)), "  │ 90%"]
     seen.after(events.ToolEnded("1", "execute", output + "[exit code 2]", True))
-    assert seen.printed[:2] == ["✗ Run make", "  … 16 more lines (ctrl+o)"]
+    assert seen.printed[:2] == ["✗ Run make  exit code 2", "  … 15 more lines (ctrl+o)"]
     assert seen.transcript.unfold()
     assert seen.after().printed[1:21] == output.splitlines()
     assert not seen.transcript.unfold()
@@ -52,13 +52,14 @@ def test_a_diff_has_line_numbers_and_stresses_what_changed():
     assert (f"{GOOD} {BOLD}", "22") in lines[2]
 
 
-@pytest.mark.parametrize("added", [29, 30, 31, 500])
-def test_a_long_diff_says_how_much_is_folded(added):
-    edited = events.FileEdited("1", "a", "\n".join([f"@@ -0,0 +1,{added} @@", *["+x"] * added]), added, 0)
+@pytest.mark.parametrize("added", [10, 11, 29, 30, 31, 500])
+@pytest.mark.parametrize(("before", "shown"), [("0,0", 10), ("7,0", 30)])
+def test_a_long_diff_says_how_much_is_folded(added, before, shown):
+    edited = events.FileEdited("1", "a", "\n".join([f"@@ -{before} +1,{added} @@", *["+x"] * added]), added, 0)
     seen = Seen(started("write_file", "a"), edited, events.ToolEnded("1", "write_file", "ok", True))
     assert seen.printed[0] == f"● Write a  +{added} -0"
-    assert sum(line.endswith("+ x") for line in seen.printed) == min(added, 30)
-    assert (f"… {added - 30} more line" in seen.printed[-1]) == (added > 30)
+    assert sum(line.endswith("+ x") for line in seen.printed) == min(added, shown)
+    assert (f"… {added - shown} more line" in seen.printed[-1]) == (added > shown)
 
 
 def test_subagents_are_a_tree_and_their_text_stays_out_of_the_answer():
@@ -89,9 +90,34 @@ def test_thinking_shows_while_it_lasts_and_then_folds():
 
 def test_a_retry_counts_down_and_voids_the_unfinished_reply():
     seen = Seen(events.TextDelta("Half a sen"), events.Retrying("Rate limited", 600, 2, 5))
-    assert seen.printed == ["! Rate limited (attempt 2 of 5)."]
+    assert seen.printed == ["! Rate limited."]
     assert "Retrying in" in seen.moving[0]
+    assert not seen.after(events.Retrying("Rate limited", 600, 3, 5)).printed
+    assert "attempt 3 of 5" in seen.moving[0]
     assert seen.after(events.TextDelta("Whole."), events.ReplyEnded()).printed == ["Whole."]
+
+
+def test_a_long_call_shows_that_it_is_being_written():
+    seen = Seen(events.ThinkingDelta(""), events.CallDelta("write_file", 0), *[events.CallDelta("", 600)] * 2)
+    assert seen.printed == ["∴ Thought for 1s"]
+    assert "Write: 1,200 characters so far" in seen.moving[0]
+    assert "so far" not in seen.after(started("write_file", "a")).moving[-1]
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "printed"),
+    [
+        ("grep", "No matches", ["● Search x  No matches"]),
+        ("glob", "a\nb", ["● Find x  2 files"]),
+        ("read_file", "1 a log\n2 [exit code 1]", ["● Read x  2 lines"]),
+        ("execute", "[no output]", ["● Run x"]),
+        ("task", "## Found\n\n- **it**", ["● Delegate x", "  │ Found", "  │ • it"]),
+    ],
+)
+def test_a_result_takes_no_more_lines_than_it_needs(tool, result, printed):
+    assert [
+        line.rstrip() for line in Seen(started(tool, "x"), events.ToolEnded("1", tool, result, True)).printed
+    ] == printed
 
 
 def test_todos_stay_until_they_are_done_and_name_the_work():
@@ -126,7 +152,9 @@ def test_everything_fits_and_holds_no_control_character(width):
         events.ToolOutput("1", odd),
         width=width,
     )
-    lines = [*seen.lines[0], *seen.lines[1], Status("edit", f"lab:{odd}", 12_340_000, 0.5, took=4000).draw(width)]
+    status = Status(f"lab:{odd}")
+    status.microcents, status.context, status.last_turn = 12_340_000, 0.5, 4000
+    lines = [*seen.lines[0], *seen.lines[1], status.draw(width)]
     assert max(map(width_of, lines)) <= width
     assert all(text_of(line).isprintable() for line in lines)
     assert "$12.34 · 50%" in text_of(lines[-1])

@@ -1,5 +1,6 @@
 """The commands that belong to no one feature."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, get_args
 
 from deepcli.app.commands.registry import Command, Copy, Exit, Outcome, Say
@@ -10,21 +11,38 @@ from deepcli.text import did_you_mean
 if TYPE_CHECKING:
     from deepcli.app.session import Session
 
-KEYS = """\
-**Enter** sends, or steers a running turn. **Esc** interrupts, and **Esc Esc** rewinds. **Shift+Tab** changes the mode.
-**Ctrl+J** starts a new line, **Ctrl+G** opens your editor, **Ctrl+R** searches history, **Ctrl+O** shows full output.
-**@** attaches a file, **!** runs a command, **Ctrl+D** leaves."""
+KEYS = {
+    "Enter": "Send, or steer a running turn",
+    "Esc": "Interrupt. Twice: rewind",
+    "Shift+Tab": "Change the mode: edit, plan, ask, auto",
+    "Ctrl+J": "Start a new line, as Shift+Enter does",
+    "Ctrl+G": "Write in your editor",
+    "Ctrl+R": "Search earlier messages",
+    "Ctrl+O": "Show what was cut short",
+    "Ctrl+V": "Attach the clipboard's image",
+    "Ctrl+D": "Leave",
+    "@path": "Attach a file",
+    "!command": "Run it yourself, and show the model",
+}
+_TODO_LINES = {"completed": "- [x] {}", "in_progress": "- [ ] **{}** (in progress)", "pending": "- [ ] {}"}
+
+
+def _table(heading: str, rows: Iterable[tuple[str, str]]) -> str:
+    lines = ["| `{}` | {} |".format(*(" ".join(cell.split()).replace("|", r"\|") for cell in row)) for row in rows]
+    return "\n".join([f"| {heading} | Does |", "| --- | --- |", *lines])
 
 
 async def _help(session: "Session", _: str) -> Outcome:
-    lines = [f"- `{f'/{c.name} {c.arguments}'.strip()}` {c.summary}" for c in session.commands.values()]
-    return Say("\n".join([*lines, "", KEYS]))
+    commands = [
+        (f"/{command.name}", f"{command.summary} `{command.arguments}`" if command.arguments else command.summary)
+        for command in session.commands.values()
+    ]
+    return Say(f"{_table('Command', commands)}\n\n{_table('Key', KEYS.items())}")
 
 
 async def _todos(session: "Session", _: str) -> Outcome:
-    from deepcli.features.todos import get_todo_system_prompt
-
-    return Say(get_todo_system_prompt(session.deps).partition("\n")[2] or "There are no todos.")
+    lines = [_TODO_LINES[todo.status].format(" ".join(todo.content.split())) for todo in session.deps.todos]
+    return Say("\n".join(lines) or "There are no todos.")
 
 
 async def _clear(session: "Session", _: str) -> Outcome:

@@ -21,6 +21,7 @@ GOOD = "ansigreen"
 BAD = "ansired"
 WARNING = "ansiyellow"
 SPECIAL = "ansimagenta"
+DOT: Span = (DIM, " · ")
 
 
 def text_of(line: Line) -> str:
@@ -42,6 +43,10 @@ def counted(number: int, noun: str) -> str:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def restyled(line: Line, style: str) -> Line:
+    return [(f"{own} {style}", text) for own, text in line]
 
 
 def clip(line: Line, width: int) -> Line:

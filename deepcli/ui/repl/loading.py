@@ -1,24 +1,32 @@
-"""Makes the session in a thread while the user types. That takes a second or two, and the prompt must not wait."""
+"""What is loaded in a thread while the user types: first the settings, then the session, which takes a second."""
 
+import asyncio
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from deepcli.app.config import Config
 from deepcli.app.startup import settling
-from deepcli.events import Listener
-from deepcli.questions import User
 
 if TYPE_CHECKING:
-    from deepcli.app.session import Session
+    from deepcli.app.config import Config
+
+T = TypeVar("T")
 
 
-def load_session(config: Config, on_event: Listener, user: User, resume: str | None) -> "Session":
+class Opening(NamedTuple):
+    """The session to open."""
+
+    config: "Config"
+    resume: str | None = None
+    resumable: bool = True
+    """Whether the last line says how to go on. The tour's conversation is deleted with its project."""
+
+
+async def behind_the_prompt(load: Callable[[], T]) -> T:
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(interval / 10)  # echoing one key takes the interpreter back from this thread many times
+    sys.setswitchinterval(interval / 10)  # echoing one key takes the interpreter back from the thread many times
     try:
         with settling():
-            from deepcli.app.session import Session
-
-            return Session(config, on_event, user=user, resume=resume)
+            return await asyncio.to_thread(load)
     finally:
         sys.setswitchinterval(interval)

@@ -1,6 +1,5 @@
 """The conversation as the user sees it. Events go in; out come finished lines, once, and the few that still move."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator
@@ -8,15 +7,17 @@ from contextlib import contextmanager
 
 from deepcli import events
 from deepcli.events import Event, Todo
+from deepcli.ui.repl.draw.activity import Activity
 from deepcli.ui.repl.draw.calls import Call
+from deepcli.ui.repl.draw.ending import draw_ending
 from deepcli.ui.repl.draw.reply import Answer, Thinking
-from deepcli.ui.repl.draw.status import Status, draw_ending
+from deepcli.ui.repl.draw.status import Status
 from deepcli.ui.repl.draw.subagents import Subagent, draw_tree
 from deepcli.ui.repl.draw.todos import draw_todos
-from deepcli.ui.repl.lines import ACCENT, BAD, BOLD, DIM, WARNING, Line, clip, one_line, paragraph
+from deepcli.ui.repl.lines import ACCENT, BAD, BOLD, DIM, WARNING, Line, clip, one_line, paragraph, text_of
 from deepcli.ui.repl.markdown import render_markdown
+from deepcli.ui.repl.markdown.inline import inline
 
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SHOWN_ELSEWHERE = {"write_todos", "exit_plan_mode"}
 _NOTES = {"info": (DIM, "· "), "warning": (WARNING, "! "), "error": (BAD, "✗ ")}
 
@@ -34,7 +35,7 @@ class Transcript:
         self._thinking: Thinking | None = None
         self._subagents: dict[str, Subagent] = {}
         self._in_turn = False
-        self._retry_at = 0.0
+        self._activity = Activity()
         self._folded: deque[Call | Thinking] = deque(maxlen=50)
 
     def print(self, lines: list[Line], *, listed: bool = False) -> None:
@@ -89,7 +90,7 @@ class Transcript:
         work = [line for call in calls if call.start.tool not in _SHOWN_ELSEWHERE for line in call.running(width)]
         work += draw_tree(self._subagents, width)
         work += self._thinking.running(width) if self._thinking else []
-        progress = [clip(self._activity(), width)] if self.status.began is not None else []
+        progress = [clip(self._activity.draw(self._doing()), width)] if self.status.began is not None else []
         progress += draw_todos(self._todos, width)
         text = self._answer.running(width) if self._answer else []
         return text + [line for block in (work, progress) if block for line in ([], *block)]
@@ -107,6 +108,9 @@ class Transcript:
             case events.ThinkingDelta(agent=""):
                 self._thinking = self._thinking or Thinking()
                 self._thinking.pieces.append(event.text)
+            case events.CallDelta(agent=""):
+                self._finish_thinking()
+                self._activity.add(event)
             case events.TurnStarted():
                 self._in_turn = True
             case events.ReplyEnded(agent=""):
@@ -140,6 +144,7 @@ class Transcript:
                 self.note(event.text, event.level)
             case events.Result(agent=""):
                 self.settle()
+                self.status.last_turn = event.duration_ms / 1000
                 self.print(draw_ending(event, self._width()))
             case _:
                 pass
@@ -149,15 +154,11 @@ class Transcript:
         self._finish_reply()
         for key in [key for key in self._calls if key[0] not in self._subagents]:
             self._finish_call(self._calls.pop(key))
-        self._in_turn, self._retry_at = False, 0
+        self._in_turn = False
 
-    def _activity(self) -> Line:
-        now = time.monotonic()
+    def _doing(self) -> str:
         current = next((todo.active_form for todo in self._todos if todo.status == "in_progress"), "")
-        doing = "Thinking" if self._thinking else one_line(current) or "Working"
-        if self._retry_at > now:
-            doing = f"Retrying in {math.ceil(self._retry_at - now)}s"
-        return [(ACCENT, _SPINNER[int(now * 10) % len(_SPINNER)]), ("", f" {doing}"), (DIM, " · esc to interrupt")]
+        return "Thinking" if self._thinking else text_of(inline(one_line(current))) or "Working"
 
     def _finish_answer(self, *, last: bool) -> None:
         if self._answer and (lines := self._answer.take(self._width(), last=last)):
@@ -167,23 +168,28 @@ class Transcript:
     def _finish_thinking(self) -> None:
         if thinking := self._thinking:
             self._thinking = None
-            self._folded.append(thinking)
+            self._folded += [thinking] if thinking.has_text else []
             self.print(thinking.summary(), listed=True)
 
     def _finish_reply(self) -> None:
         self._finish_thinking()
         self._finish_answer(last=True)
-        self._answer = None
+        self._answer, self._activity = None, Activity()
 
     def _retry(self, event: events.Retrying) -> None:
-        self._retry_at = time.monotonic() + event.seconds
+        """The same fault is printed once, and its attempts are counted on the moving line."""
+        is_news = not self._activity.retry or self._activity.retry.reason != event.reason
+        self._activity.wait_for(event)
         again = ""
         if not event.agent:
             again = " The reply starts again." if self._answer and self._answer.printed else ""
             self._answer = self._thinking = None
-        self.note(f"{event.reason.rstrip('.')} (attempt {event.attempt} of {event.attempts}).{again}", "warning")
+        if is_news or again:
+            self.note(f"{event.reason.rstrip('.')}.{again}", "warning")
 
     def _start_call(self, event: events.ToolStarted) -> None:
+        if not event.agent:
+            self._activity = Activity()
         call = self._calls[event.agent, event.call_id] = Call(event, by_user=not (self._in_turn or event.agent))
         if agent := self._subagents.get(event.agent):
             agent.calls, agent.latest = agent.calls + 1, call.title()
@@ -201,5 +207,5 @@ class Transcript:
 
     def _set_todos(self, todos: list[Todo]) -> None:
         self.keep_todos(todos)
-        if todos and not self._todos:
+        if todos and not self._todos and self._in_turn:
             self.print(draw_todos(todos, self._width(), len(todos)))

@@ -19,10 +19,12 @@ from deepcli.ui.repl.lines import (
     duration,
     one_line,
     paragraph,
+    restyled,
     text_of,
     width_of,
     wrap,
 )
+from deepcli.ui.repl.markdown import render_markdown
 
 _VERBS = {
     "read_file": "Read",
@@ -40,10 +42,14 @@ _VERBS = {
     "exit_plan_mode": "Plan",
     "ask_user": "Ask",
 }
-_ONLY_COUNTED = {"read_file", "ls", "glob", "grep", "load_skill", "load_capability"}
+_ONLY_COUNTED = {"ls": "item", "glob": "file"} | dict.fromkeys(
+    ["read_file", "grep", "load_skill", "load_capability"], "line"
+)
+_NO_OUTPUT = "[no output]"
 _EXIT_CODE = re.compile(r"\[exit code (-?\d+)]\s*\Z")
 _GUTTER: Line = [(DIM, "  │ ")]
-_OUTPUT_ROWS, _DIFF_ROWS, _TITLE_ROWS = 5, 30, 3
+_OUTPUT_ROWS, _REPORT_ROWS, _TITLE_ROWS = 5, 3, 3
+_DIFF_ROWS, _NEW_FILE_ROWS = 30, 10
 _OWN_OUTPUT_ROWS = 200
 _OUTPUT_KEPT = 200_000
 
@@ -80,44 +86,56 @@ class Call:
     def summary(self, width: int) -> tuple[list[Line], bool]:
         """The call in brief, and whether that leaves anything out."""
         lines = _output_lines(self._result)
-        note: Line = []
-        if self.by_user:
+        if self.by_user and lines:
             hidden = len(lines) - _OWN_OUTPUT_ROWS
-            return _more(hidden) + [[("", line)] for line in lines[-_OWN_OUTPUT_ROWS:]] or self._head(
-                [], width
-            ), hidden > 0
-        if self.end and not self.end.ok and not self.output:
-            rows = paragraph("\n".join(lines[:_OUTPUT_ROWS])[:2_000], width, BAD, [("", "  ")])
-            body = _first(rows, _OUTPUT_ROWS, len(lines[_OUTPUT_ROWS:]))
-        elif self.edits:
-            note = [("", "  "), *line_counts(sum(e.added for e in self.edits), sum(e.removed for e in self.edits))]
-            body = [] if self.reviewed else self._diff_in_brief(width)
-        elif self.start.tool in _ONLY_COUNTED and len(lines) > 1:
-            return self._head([(DIM, f"  {counted(len(lines), 'line')}")], width)[:_TITLE_ROWS], True
-        elif self.start.tool == "execute":  # a command's last lines say the most, and any other tool's first
-            body = _more(len(lines) - _OUTPUT_ROWS) + _quoted(lines[-_OUTPUT_ROWS:], width)
-        else:
-            body = _quoted(lines[:_OUTPUT_ROWS], width) + _more(len(lines) - _OUTPUT_ROWS)
+            return _more(hidden) + [[("", line)] for line in lines[-_OWN_OUTPUT_ROWS:]], hidden > 0
+        note, body = self._outcome(lines, width)
         head = self._head(note, width)
-        cut_short = len(head) > _TITLE_ROWS or any("…" in text_of(line) for line in body)
+        only_counted = not body and not self.edits and len(lines) > 1
+        cut_short = only_counted or len(head) > _TITLE_ROWS or any("…" in text_of(line) for line in body)
         return head[:_TITLE_ROWS] + body, cut_short
 
     def in_full(self, width: int) -> list[Line]:
         head = self._head([], width)
         if self.edits:
             return head + draw_diff(self._diff, width)
+        if self.start.tool == "task":
+            return head + render_markdown(self._result, width)
         return head + [[("", line)] for line in _output_lines(self._result)]
+
+    def _outcome(self, lines: list[str], width: int) -> tuple[Line, list[Line]]:
+        """What follows the title on its line, and what goes under it."""
+        tool = self.start.tool
+        if self.end and not self.end.ok and not self.output:
+            rows = paragraph("\n".join(lines[:_OUTPUT_ROWS])[:2_000], width, BAD, [("", "  ")])
+            return [], _first(rows, _OUTPUT_ROWS, len(lines[_OUTPUT_ROWS:]))
+        if self.edits:
+            counts = line_counts(sum(edit.added for edit in self.edits), sum(edit.removed for edit in self.edits))
+            return [("", "  "), *counts], [] if self.reviewed else self._diff_in_brief(width)
+        if tool in _ONLY_COUNTED and lines:
+            brief = counted(len(lines), _ONLY_COUNTED[tool]) if lines[1:] else one_line(lines[0][:200])
+            return clip([(DIM, f"  {brief}")], width // 2), []
+        if tool == "execute":  # a command's last lines say the most, and any other tool's first
+            said = [line for line in lines if line != _NO_OUTPUT and not _EXIT_CODE.match(line)]
+            note: Line = [(BAD, f"  exit code {self._exit_code}")] if self._exit_code else []
+            return note, _more(len(said) - _OUTPUT_ROWS) + _quoted(said[-_OUTPUT_ROWS:], width)
+        if tool == "task":
+            drawn = render_markdown(self._result[:20_000], width - width_of(_GUTTER))
+            rows = [clip([*_GUTTER, *restyled(line, DIM)], width) for line in drawn if line]
+            return [(DIM, f"  {one_line(str(self.start.args.get('subagent_type', '')))}")], _first(rows, _REPORT_ROWS)
+        return [], _quoted(lines[:_OUTPUT_ROWS], width) + _more(len(lines) - _OUTPUT_ROWS)
 
     @property
     def _result(self) -> str:
         """A command that was stopped keeps the output that it had given."""
-        if self.end and (self.end.ok or self._exited_badly):
+        if self.end and (self.end.ok or self._exit_code):
             return self.end.result
         return f"{self.output.rstrip()}\n{self.end.result if self.end else ''}"
 
     @property
-    def _exited_badly(self) -> bool:
-        return bool(self.end and _EXIT_CODE.search(self.end.result[-40:]))
+    def _exit_code(self) -> int:
+        found = self.end and self.start.tool == "execute" and _EXIT_CODE.search(self.end.result[-40:])
+        return int(found[1]) if found else 0
 
     @property
     def _diff(self) -> str:
@@ -125,11 +143,12 @@ class Call:
 
     def _diff_in_brief(self, width: int) -> list[Line]:
         sources = self._diff.split("\n")
-        start = "\n".join(source[:2_000] for source in sources[: _DIFF_ROWS + 1])
-        return _first(draw_diff(start, width), _DIFF_ROWS, len(sources[_DIFF_ROWS + 1 :]))
+        most = _NEW_FILE_ROWS if sources[0].startswith("@@ -0,0 ") else _DIFF_ROWS
+        start = "\n".join(source[:2_000] for source in sources[: most + 1])
+        return _first(draw_diff(start, width), most, len(sources[most + 1 :]))
 
     def _head(self, note: Line, width: int) -> list[Line]:
-        failed = not self.end or not self.end.ok or self._exited_badly
+        failed = not self.end or not self.end.ok or self._exit_code
         by: Line = [(DIM, f"  by {one_line(self.start.agent)}")] if self.start.agent else []
         mark: Line = [(BAD, "✗ ") if failed else (GOOD, "● ")]
         return wrap([*self.title(), *note, *by, *_elapsed(self.took)], width, mark)
@@ -149,7 +168,7 @@ def _quoted(lines: list[str], width: int) -> list[Line]:
     return [clip([*_GUTTER, (DIM, line[: 4 * width].expandtabs(4))], width) for line in lines]
 
 
-def _first(rows: list[Line], most: int, not_drawn: int) -> list[Line]:
+def _first(rows: list[Line], most: int, not_drawn: int = 0) -> list[Line]:
     return rows[:most] + _more(len(rows[most:]) + not_drawn)
 
 

@@ -2,8 +2,9 @@
 
 import time
 
-from deepcli.ui.repl.lines import DIM, Line, duration, paragraph
-from deepcli.ui.repl.markdown import MarkdownStream
+from deepcli.ui.repl.lines import DIM, Line, duration, one_line, restyled, wrap
+from deepcli.ui.repl.markdown import MarkdownStream, render_markdown
+from deepcli.ui.repl.markdown.inline import inline
 
 _THOUGHT = f"{DIM} italic"
 
@@ -15,13 +16,20 @@ class Thinking:
 
     def running(self, width: int) -> list[Line]:
         latest = "".join(self.pieces[-200:])[-6 * width :]
-        return paragraph(" ".join(latest.split()), width, _THOUGHT, [("", "  ")])[-3:]
+        return wrap(inline(one_line(latest), _THOUGHT), width, [("", "  ")])[-3:] if latest.strip() else []
+
+    @property
+    def has_text(self) -> bool:
+        """Some providers say only that the model thought."""
+        return any(map(str.strip, self.pieces))
 
     def summary(self) -> list[Line]:
-        return [[(DIM, f"∴ Thought for {duration(max(time.monotonic() - self._began, 1))} (ctrl+o)")]]
+        seconds = max(time.monotonic() - self._began, 1)
+        return [[(DIM, f"∴ Thought for {duration(seconds)}{' (ctrl+o)' * self.has_text}")]]
 
     def in_full(self, width: int) -> list[Line]:
-        return paragraph("".join(self.pieces).strip(), width, _THOUGHT, [(DIM, "∴ ")])
+        lines = render_markdown("".join(self.pieces), width - 2)
+        return [[(DIM, "  " if n else "∴ "), *restyled(line, _THOUGHT)] for n, line in enumerate(lines)]
 
 
 class Answer:

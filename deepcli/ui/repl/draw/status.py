@@ -1,82 +1,73 @@
-"""The lines about the session as a whole: the greeting, the status under the prompt, and the end of a turn."""
+"""The lines about the session as a whole: the greeting, and the status under the prompt."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from deepcli import __version__
-from deepcli.events import Mode, Result
 from deepcli.text import dollars
-from deepcli.ui.repl.draw.diffs import line_counts
 from deepcli.ui.repl.lines import (
     ACCENT,
-    BAD,
     BOLD,
     DIM,
+    DOT,
     GOOD,
     SPECIAL,
     WARNING,
     Line,
     clip,
-    counted,
     duration,
     one_line,
-    paragraph,
     width_of,
     wrap,
 )
 
-_MODE_STYLES = {"plan": SPECIAL, "ask": GOOD, "edit": ACCENT, "auto": WARNING}
-_DOT = (DIM, " · ")
+if TYPE_CHECKING:
+    from deepcli.events import Mode
+
+_MODE_STYLES: "dict[Mode, str]" = {"edit": ACCENT, "plan": SPECIAL, "ask": GOOD, "auto": WARNING}
+_MODES = list(_MODE_STYLES)
 
 
-@dataclass
 class Status:
-    mode: Mode
-    model: str
-    microcents: int | None = 0
-    context: float = 0
-    """The share of the model's window that is in use."""
-    began: float | None = None
-    """When the work in hand began, if there is any."""
-    took: float = 0
+    def __init__(self, model: str = "") -> None:
+        self.model = model
+        self.mode: Mode = _MODES[0]
+        self.microcents: int | None = 0
+        self.context = 0.0
+        """The share of the model's window that is in use."""
+        self.began: float | None = None
+        """When the work in hand began, if there is any."""
+        self.last_turn = 0.0
+        """How long it took."""
 
     def begin(self) -> None:
         self.began = time.monotonic()
 
-    def end(self) -> None:
-        self.took, self.began = self.elapsed, None
+    def next_mode(self) -> None:
+        self._step(1)
 
-    @property
-    def elapsed(self) -> float:
-        return self.took if self.began is None else time.monotonic() - self.began
+    def start_in(self, mode: "Mode") -> None:
+        """Shift+Tab may have been pressed before the settings were read. Its steps count from `mode`."""
+        self._step(_MODES.index(mode))
+
+    def _step(self, steps: int) -> None:
+        self.mode = _MODES[(_MODES.index(self.mode) + steps) % len(_MODES)]
 
     def draw(self, width: int) -> Line:
         """A narrow terminal loses the words first, then the end of the model's name, and never a figure."""
+        if not self.model:
+            return []
         model = one_line(self.model).split(":", 1)[-1]
         roomy = width >= len(model) + 54
-        mode: Line = [("", "  "), (_MODE_STYLES[self.mode], self.mode + " mode" * roomy), _DOT]
+        mode: Line = [("", "  "), (_MODE_STYLES[self.mode], self.mode + " mode" * roomy), DOT]
         context = (WARNING if self.context >= 0.8 else DIM, f"{self.context:.0%}" + " context" * roomy)
-        figures = [_DOT, (DIM, dollars(self.microcents)), _DOT, context, _DOT, (DIM, duration(self.elapsed))]
+        elapsed = self.last_turn if self.began is None else time.monotonic() - self.began
+        figures = [DOT, (DIM, dollars(self.microcents)), DOT, context, DOT, (DIM, duration(elapsed))]
         return mode + clip([(DIM, model)], max(width - width_of(mode + figures), 3)) + figures
 
 
 def draw_greeting(folder: Path, width: int) -> list[Line]:
     shown = Path("~", folder.relative_to(Path.home())) if folder.is_relative_to(Path.home()) else folder
-    return wrap([(f"{BOLD} {ACCENT}", "deep"), (DIM, f" {__version__} · {one_line(str(shown))}")], width)
-
-
-def draw_ending(result: Result, width: int) -> list[Line]:
-    word = {0: "Done", 3: "Stopped", 4: "Done", 130: "Interrupted"}.get(result.exit_code, "Failed")
-    style, mark = {"Done": (GOOD, "✓ "), "Failed": (BAD, "✗ ")}.get(word, (WARNING, "■ "))
-    line: Line = [(DIM if word == "Done" else style, word)]
-    if result.files_changed:
-        files = counted(len(result.files_changed), "file")
-        line += [_DOT, (DIM, f"{files} changed "), *line_counts(result.lines_added, result.lines_removed)]
-    if (check := result.last_check) and check.exit_code is not None:
-        line += [_DOT, (BAD, "check failed") if check.exit_code else (DIM, "check passed")]
-    seconds = result.duration_ms / 1000
-    line += [_DOT, (DIM, dollars(result.cost_microcents)), _DOT]
-    line.append((DIM, f"{seconds:.1f}s" if seconds < 10 else duration(seconds)))
-    why = paragraph(result.result, width, "", [("", "  ")]) if word in ("Stopped", "Failed") else []
-    return wrap(line, width, [(style, mark)]) + why
+    title = wrap([(f"{BOLD} {ACCENT}", "deep"), (DIM, f" {__version__} · {one_line(str(shown))}")], width)
+    return [*title, clip([(DIM, "/help · shift+tab changes the mode · esc esc undoes a turn")], width)]

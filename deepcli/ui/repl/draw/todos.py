@@ -2,6 +2,7 @@
 
 from deepcli.events import Todo
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, GOOD, Line, clip, one_line
+from deepcli.ui.repl.markdown.inline import inline
 
 _LOOKS = {"completed": (GOOD, "✓", DIM), "in_progress": (ACCENT, "▸", BOLD), "pending": (DIM, "○", "")}
 
@@ -12,7 +13,7 @@ def draw_todos(todos: list[Todo], width: int, most: int = 8) -> list[Line]:
     lines: list[Line] = []
     for todo in todos[start : start + most]:
         colour, mark, style = _LOOKS[todo.status]
-        lines.append(clip([(colour, f"  {mark} "), (style, one_line(todo.content))], width))
+        lines.append(clip([(colour, f"  {mark} "), *inline(one_line(todo.content), style)], width))
     if len(todos) > most:
         done = sum(todo.status == "completed" for todo in todos)
         lines.append([(DIM, f"    {done} of {len(todos)} done")])

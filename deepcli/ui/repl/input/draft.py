@@ -1,25 +1,26 @@
 """The message being written, with its history, its folded pastes and its images."""
 
 import hashlib
+import json
 import os
 import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
-from prompt_toolkit.history import FileHistory
+from prompt_toolkit.history import History
 
 from deepcli.paths import data_dir
 from deepcli.ui.repl.lines import counted
 
 _FOLD_LINES, _FOLD_CHARACTERS = 10, 1_000
 _LONGEST_UNFOLDED = 10_000
-_HISTORY_ENTRIES = 1_000
+_HISTORY_ENTRIES, _HISTORY_BYTES = 1_000, 2_000_000
+_TYPING_PAUSE_SECONDS = 0.8
 _FOLDED = re.compile(r"\[(?:paste|image) \d+(?::[^]]+)?]")
 _COMMAND = re.compile(r"/([\w:.-]*)(?:\s|$)")
 _IMAGE_PATH = re.compile(
@@ -29,8 +30,7 @@ _IMAGE_PATH = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     typed: str
     """As it stood on the input line, with pastes folded. A folded paste is never taken for a command."""
     text: str
@@ -67,26 +67,41 @@ class _Pastes:
         return _FOLDED.sub(lambda mark: self.by_mark.get(mark[0], mark[0]), text)
 
 
-class _History(FileHistory):
-    def __init__(self, project: Path, pastes: _Pastes) -> None:
-        super().__init__(data_dir("prompts-v1") / hashlib.sha256(os.fsencode(project)).hexdigest()[:16])
+class _History(History):
+    """A folder's messages, one JSON string a line. Only the end is read, so a long history does not slow the start."""
+
+    def __init__(self, folder: Path, pastes: _Pastes) -> None:
+        super().__init__()
+        self._path = data_dir("prompts-v1") / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
         self._pastes = pastes
 
     def load_history_strings(self) -> Iterable[str]:
-        return map(self._pastes.fold_excess, islice(super().load_history_strings(), _HISTORY_ENTRIES))
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _HISTORY_BYTES, 0))
+            for line in reversed(file.readlines()[-_HISTORY_ENTRIES:]):
+                with suppress(ValueError):  # the first may be the end of a line, and a crash may have cut another
+                    if isinstance(text := json.loads(line), str):
+                        yield self._pastes.fold_excess(text)
 
     def store_string(self, string: str) -> None:
-        with suppress(OSError):  # a full disk must not keep the message from being sent
-            super().store_string(_valid(self._pastes.unfold(string)))
+        """A text that would push most others out of what is read is kept only until `deep` ends."""
+        line = json.dumps(_valid(self._pastes.unfold(string)), ensure_ascii=False).encode() + b"\n"
+        if len(line) < _HISTORY_BYTES // 2:
+            with suppress(OSError), self._path.open("ab") as file:  # a full disk must not keep a message unsent
+                file.write(line)
 
 
 class Draft:
-    def __init__(self, cwd: Path, project: Path) -> None:
+    def __init__(self, cwd: Path) -> None:
         self._cwd = cwd
         self._pastes = _Pastes()
         self._images: dict[str, Path] = {}
-        self.buffer = Buffer(history=_History(project, self._pastes), on_text_changed=self._on_change)
-        self.changed_at = 0.0
+        self._changed_at = 0.0
+        self.buffer = Buffer(history=_History(cwd, self._pastes), on_text_changed=self._on_change)
+
+    @property
+    def is_being_typed(self) -> bool:
+        return time.monotonic() - self._changed_at < _TYPING_PAUSE_SECONDS
 
     @property
     def text(self) -> str:
@@ -128,7 +143,7 @@ class Draft:
         if typed and self.buffer.history.get_strings()[-1:] != [typed]:
             self.buffer.history.append_string(typed)
         self.buffer.reset()
-        self.changed_at = 0
+        self._changed_at = 0
         return message
 
     def _images_named(self, text: str) -> list[str]:
@@ -137,7 +152,7 @@ class Draft:
         return list(filter(os.path.isfile, (os.path.join(self._cwd, os.path.expanduser(name)) for name in names)))
 
     def _on_change(self, _: Buffer) -> None:
-        self.changed_at = time.monotonic()
+        self._changed_at = time.monotonic()
 
 
 def _valid(text: str) -> str:

@@ -48,7 +48,7 @@ class Keymap:
         on("s-tab", dispatcher.cycle_mode)
         on("c-g", lambda: dispatcher.in_background(self._open_editor()))
         on("c-v", lambda: dispatcher.in_background(self._paste_image()))
-        on("c-o", lambda: self._view.transcript.unfold() or self._hint("nothing was cut short"))
+        on("c-o", self._unfold)
         on("c-z", get_app().suspend_to_background)
         bindings.add(Keys.BracketedPaste)(self._paste)
 
@@ -84,7 +84,7 @@ class Keymap:
             draft.buffer.insert_text("\n")
         elif self._suggestions.is_meant and not draft.text.startswith("/"):
             self._suggestions.accept()
-        elif draft.text.strip():
+        elif draft.text.strip() not in ("", "!"):
             if self._suggestions.is_meant:
                 self._suggestions.accept()
             if question and question.writing:
@@ -112,6 +112,10 @@ class Keymap:
         else:
             self._dispatcher.interrupt()
         self._hint(_LEAVE)
+
+    def _unfold(self) -> None:
+        if not (self._view.transcript and self._view.transcript.unfold()):
+            self._hint("nothing was cut short")
 
     def _recall(self, move: Callable[[], None]) -> None:
         """A recalled command opens no list, or the arrows would never get past it."""

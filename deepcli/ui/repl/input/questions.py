@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from prompt_toolkit.application import get_app
 
@@ -12,29 +12,27 @@ from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, paragraph
 
 WORDS = "tab"
 """The key of the choice to answer in one's own words."""
-_PAUSE_AFTER_TYPING, _PAUSE_AFTER_ANSWER = 0.8, 0.3
+_PAUSE_AFTER_ANSWER = 0.3
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     key: str
     """Empty if the user declined."""
     words: str = ""
 
 
-@dataclass
 class Question:
-    details: Callable[[int], list[Line]]
-    """All that the user should read first, for a width."""
-    choices: dict[str, str]
-    """By key."""
-    selected: int | None = None
-    """With none, Enter does nothing."""
-    details_printed: bool = False
-    """They were too long for the screen, and went to the scrollback."""
-    shown: bool = False
-    writing: bool = False
-    answer: "asyncio.Future[Answer]" = field(default_factory=asyncio.Future[Answer])
+    def __init__(self, details: Callable[[int], list[Line]], choices: dict[str, str]) -> None:
+        self.details = details
+        """All that the user should read first, for a width."""
+        self.choices = choices
+        """By key."""
+        self.selected: int | None = None
+        """With none, Enter does nothing."""
+        self.details_printed = False
+        """They were too long for the screen, and went to the scrollback."""
+        self.shown = self.writing = False
+        self.answer = asyncio.Future[Answer]()
 
     def move(self, step: int) -> None:
         self.selected = (min(step, 0) if self.selected is None else self.selected + step) % len(self.choices)
@@ -64,10 +62,9 @@ class Questions:
         return question if question and question.shown and not question.answer.done() else None
 
     @property
-    def is_quiet(self) -> bool:
-        """Whether the user has stopped typing, so that a question may appear."""
-        now = time.monotonic()
-        return now - self._draft.changed_at > _PAUSE_AFTER_TYPING and now - self._answered_at > _PAUSE_AFTER_ANSWER
+    def may_appear(self) -> bool:
+        """Not while the user types, nor so soon after an answer that a repeated key would answer again."""
+        return not self._draft.is_being_typed and time.monotonic() - self._answered_at > _PAUSE_AFTER_ANSWER
 
     async def ask(self, question: Question) -> Answer:
         async with self._turn:

@@ -4,18 +4,20 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 
-from deepcli.app.commands.registry import Command
 from deepcli.ui.repl.input.fuzzy import FuzzyIndex
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, clip, one_line, width_of
+
+if TYPE_CHECKING:
+    from deepcli.app.commands.registry import Command
 
 _WORD = re.compile(r'\A/[\w:.-]*\Z|(?<!\S)@(?:"[^"\n]*|[^\s"]*)\Z')
 _ELSEWHERE = ("/", "~/", "./", "../")
@@ -23,8 +25,7 @@ _FOUND, _SHOWN, _MOST_FILES = 50, 8, 500_000
 _FRESH_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(NamedTuple):
     text: str
     label: str
     summary: str = ""
@@ -32,7 +33,7 @@ class Suggestion:
 
 class Suggestions:
     def __init__(self, buffer: Buffer, cwd: Path) -> None:
-        self.commands: Callable[[], Iterable[Command]] = tuple
+        self._commands: Mapping[str, Command] = {}
         self._buffer, self._cwd = buffer, cwd
         self._files = FuzzyIndex([])
         self._listed_at = -float("inf")
@@ -61,8 +62,8 @@ class Suggestions:
             return False
         return best.startswith(f"/{typed}") if best[0] == "/" else typed in best and not self._exists(self._word[1:])
 
-    def refresh(self) -> None:
-        self._stale = True
+    def offer_commands(self, commands: "Mapping[str, Command]") -> None:
+        self._commands, self._stale = commands, True
 
     def dismiss(self) -> None:
         """Until the word changes."""
@@ -95,7 +96,7 @@ class Suggestions:
     def _search(self, word: str) -> list[Suggestion]:
         query = word[1:].lstrip('"')
         if word[0] == "/":
-            commands = {command.name: command for command in self.commands()}
+            commands = self._commands
             names = FuzzyIndex(sorted(commands, key=lambda name: name != query)).search(query, len(commands))
             return [Suggestion(f"/{n} ", f"/{n}", f"{commands[n].summary} {commands[n].arguments}") for n in names]
         if query.startswith(_ELSEWHERE):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _MARKUP = re.compile(r"[*`\[\\~&<]|\b_")
 _OPENER = re.compile(r"[*`\[~<|]|\b_")
+_OPEN_MARK = re.compile(r"(?<![^\s(])(?:\*{1,3}|~~|`|_)[^\s*_]")
 _STYLES = {"strong": BOLD, "em": "italic", "s": "strike", "link": "underline"}
 
 
@@ -24,6 +25,12 @@ def _parser() -> "MarkdownIt":
 def is_settled(source: str) -> bool:
     """Whether no mark in `source` is still open, so that no text that follows can change how it looks."""
     return not any(_OPENER.search(text) for style, text in inline(source) if ACCENT not in style)
+
+
+def leaves_mark_open(source: str) -> bool:
+    """Whether emphasis or a code span begins in `source`, and may end on a later line."""
+    line = inline(source) if _OPEN_MARK.search(source) else []
+    return bool(_OPEN_MARK.search("".join("x" if ACCENT in style else text for style, text in line)))
 
 
 def inline(source: str, style: str = "") -> Line:

@@ -5,7 +5,7 @@ import re
 from deepcli.text import plain
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, GOOD, Line, width_of, wrap
 from deepcli.ui.repl.markdown.code import CodeBlock
-from deepcli.ui.repl.markdown.inline import inline, is_settled
+from deepcli.ui.repl.markdown.inline import inline, is_settled, leaves_mark_open
 from deepcli.ui.repl.markdown.table import Table, is_table_rule
 
 _FENCE = re.compile(r"(\s*+(?:[-*+] |\d+[.)] )?)(`{3,}+(?!.*`)|~{3,})\s*([\w+#-]*)")
@@ -15,6 +15,7 @@ _MARGIN = re.compile(
     r"(?P<quotes>(?: {0,3}> ?){0,8})(?P<indent> *)(?:(?P<mark>[-*+]|\d{1,9}[.)]) +(?P<box>\[[ xX]] )?)?"
 )
 _LONGEST_PIECE = 2_000
+_MOST_LINES_IN_EMPHASIS = 5
 
 
 def render_markdown(text: str, width: int) -> list[Line]:
@@ -31,6 +32,8 @@ class MarkdownStream:
         self._table: Table | None = None
         self._header = ""
         """A line with a bar in it, which is a table's header if a rule follows."""
+        self._held: list[str] = []
+        """Lines that begin with an open emphasis. They become one if a next line closes it."""
         self._carried: tuple[Line, Line, Line] | None = None
         """The margins and the last row of a long line, whose other rows have been returned."""
         self._in_list = False
@@ -54,7 +57,7 @@ class MarkdownStream:
 
     def close(self, width: int) -> list[Line]:
         done = self.feed("\n" if self._partial or self._carried else "", width)
-        self._end_table(width)
+        self._end_block(width)
         return done + self._done
 
     def unfinished(self, width: int) -> list[Line]:
@@ -68,6 +71,7 @@ class MarkdownStream:
             lines = self._prose(self._header or source, width)
         elif self._carried or (source.strip(" `#") and not _FENCE.match(source)):
             lines = self._prose(source, width)
+        lines = [*(line for held in self._held for line in self._prose(held, width)), *lines]
         return [[], *lines] if lines and self._gap and self._begun else lines
 
     def _add(self, source: str, width: int) -> None:
@@ -79,8 +83,10 @@ class MarkdownStream:
             self._emit(self._table.add(source.expandtabs(1), width))
         elif self._header and is_table_rule(source):
             self._table, self._header, self._gap = Table(self._header, source), "", True
+        elif self._held and _continues_paragraph(source):
+            self._hold(source, width)
         else:
-            self._end_table(width)
+            self._end_block(width)
             self._begin(source, width)
 
     def _begin(self, source: str, width: int) -> None:
@@ -90,8 +96,19 @@ class MarkdownStream:
             self._code, self._gap = CodeBlock(fence[2], len(fence[1]), fence[3]), True
         elif "|" in source and not self._is_indented_code(source):
             self._header = source.expandtabs(4)
-        else:
+        elif _HEADING.match(source) or self._is_indented_code(source):
             self._emit_prose(source, width)
+        else:
+            self._hold(source, width)
+
+    def _hold(self, source: str, width: int) -> None:
+        self._held.append(source)
+        whole = " ".join([self._held[0].rstrip(), *(line.lstrip("> \t") for line in self._held[1:])])
+        if not leaves_mark_open(whole):
+            self._held = []
+            self._emit_prose(whole, width)
+        elif len(self._held) == _MOST_LINES_IN_EMPHASIS:
+            self._end_block(width)
 
     def _add_code(self, code: CodeBlock, source: str) -> None:
         if code.ends_at(source):
@@ -100,13 +117,15 @@ class MarkdownStream:
         else:
             code.add(source)
 
-    def _end_table(self, width: int) -> None:
+    def _end_block(self, width: int) -> None:
         if self._table:
             self._emit(self._table.lines(width))
             self._gap = True
         elif self._header:
             self._emit_prose(self._header, width)
-        self._table, self._header = None, ""
+        for source in self._held:
+            self._emit_prose(source, width)
+        self._table, self._header, self._held = None, "", []
 
     def _drain(self, source: str, width: int) -> str:
         """Emit a very long line piece by piece, which keeps its cost linear, and return what is left of it."""
@@ -121,7 +140,7 @@ class MarkdownStream:
 
     def _carry(self, piece: str, width: int) -> None:
         """Emit the full rows of a line that goes on, which keeps the moving part of the screen small."""
-        self._end_table(width)
+        self._end_block(width)
         self._follow_lists(piece)
         first, margin, line = self._split(plain(piece).expandtabs(4), width)
         *rows, last = wrap(line, width - width_of(margin))
@@ -165,6 +184,12 @@ class MarkdownStream:
         if lines:
             self._done += [[], *lines] if self._gap and self._begun else lines
             self._begun, self._gap = True, False
+
+
+def _continues_paragraph(source: str) -> bool:
+    margin = _MARGIN.match(source)
+    starts_block = (margin and margin["mark"]) or any(block.match(source) for block in (_FENCE, _HEADING, _RULE))
+    return bool(source.strip("> \t")) and "|" not in source and not starts_block
 
 
 def _bullet(mark: str | None, box: str | None) -> Line:

@@ -60,6 +60,11 @@ class Display:
                 pre_run=lambda: self.app.key_processor.feed_multiple(typed_ahead), set_exception_handler=False
             )
 
+    def begin(self) -> None:
+        """Only now is the terminal asked anything. Its answer would go to the shell if wrong settings ended `deep`."""
+        self._painter.ask_for_kitty()
+        self.app.invalidate()
+
     def draw_soon(self) -> None:
         if self._next_frame is None and self.app.loop:
             self._next_frame = self.app.loop.call_later(_FRAME_SECONDS, self._frame_is_due)
@@ -76,7 +81,7 @@ class Display:
         self._below = view.below_prompt()
         typed = self._input.preferred_height(columns, rows).preferred
         self._above = view.above_prompt(rows - typed - len(self._below) - 1)
-        self._painter.begin_frame(view.transcript.take_finished())
+        self._painter.begin_frame(view.transcript.take_finished() if view.transcript else [])
         if view.take_call_for_attention() and time.monotonic() - self._last_key > _LONG_WAIT_SECONDS:
             self._painter.ring()
 

@@ -33,7 +33,7 @@ class FrameOutput(Vt100_Output):
         self._in_frame = self._has_terminal = False
         self._modes: list[tuple[str, str]] = [_BRACKETED_PASTE, _XTERM_KEYS]
         self._modes_on: list[tuple[str, str]] = []
-        self.write_raw(f"{_ASK_FOR_KITTY}\r\x1b[K")  # the erasure takes the echo of what was typed ahead
+        self.write_raw("\r\x1b[K")  # the erasure takes the echo of what was typed ahead
 
     def begin_frame(self) -> None:
         self._in_frame = True
@@ -57,6 +57,9 @@ class FrameOutput(Vt100_Output):
     def erase_down(self) -> None:
         """From the second column, since tmux copies the screen to its scrollback when it is erased from the corner."""
         self.write_raw("\x1b[K\x1b[C\x1b[J\x1b[D")
+
+    def ask_for_kitty(self) -> None:
+        self.write_raw(_ASK_FOR_KITTY)
 
     def use_kitty_keys(self) -> None:
         self._modes = [_BRACKETED_PASTE, _XTERM_KEYS, _KITTY_KEYS]

@@ -25,6 +25,8 @@ class Painter(Protocol):
 
     def ring(self) -> None: ...
 
+    def ask_for_kitty(self) -> None: ...
+
     def found_kitty(self) -> None: ...
 
 
@@ -59,6 +61,9 @@ class InlinePainter:
     def ring(self) -> None:
         self.output.bell()
 
+    def ask_for_kitty(self) -> None:
+        self.output.ask_for_kitty()
+
     def found_kitty(self) -> None:
         self.output.use_kitty_keys()
 
@@ -80,6 +85,9 @@ class DumbPainter:
 
     def ring(self) -> None:
         self._write("\a")
+
+    def ask_for_kitty(self) -> None:
+        pass
 
     def found_kitty(self) -> None:
         pass
