@@ -58,6 +58,7 @@ class Log:
         self._lock = RLock()
         with self._reporting_faults():
             self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
+            self._db.create_function("lower", 1, lambda text: str(text).lower(), deterministic=True)  # beyond ASCII
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise DeepError(f"{path} was written by a newer deep (format {version}). Upgrade deep to open it.")
@@ -81,7 +82,7 @@ class Log:
 
     def open(self, id: str) -> "Conversation":
         """The conversation whose id is, or starts with, `id`."""
-        found = [exact] if (exact := self.find(id)) else self._conversations("instr(id, ?) = 1", [id])
+        found = [exact] if (exact := self.find(id)) else self._conversations("instr(id, ?) = 1", [id or None])
         if len(found) != 1:
             problem = "Several conversations start" if found else "No conversation starts"
             raise UsageError(f"{problem} with {id!r}. `deep sessions list` shows their ids.")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from deepcli import __version__
-from deepcli.app.agents import agent_options
 from deepcli.app.config import Config
 from deepcli.app.extensions import Extensions
 from deepcli.app.models import base_url_of, model_name, resolve_model
@@ -83,7 +82,6 @@ def _extensions(config: Config) -> Iterator[Finding]:
     events: list[Event] = []
     try:
         Extensions(config, events.append, wait_for_mcp=False).options(config)
-        agent_options(config, events.append)
     except DeepError as error:
         yield Finding("FAIL", "files", str(error))
     yield from (Finding("note", "files", event.text) for event in events if isinstance(event, Notice))

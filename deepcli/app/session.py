@@ -31,6 +31,7 @@ from deepcli.backends.shell import LocalShell
 from deepcli.deps import DeepAgentDeps, Slots
 from deepcli.errors import DeepError, UsageError
 from deepcli.features.listening import listening
+from deepcli.features.subagents.desk import Desk
 from deepcli.features.todos import stored_todos
 from deepcli.history import Transcript
 from deepcli.ledger import Ledger
@@ -145,6 +146,7 @@ class Session:
         """Give the running turn `text` at its next step. False if no turn runs."""
         if self.running:
             self._steering.append(text)
+            Desk.of(self.deps).wake(lambda: bool(self._steering))  # it may be waiting for a subagent
         return self.running
 
     def take_unsent(self) -> list[str]:

@@ -53,7 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read_body(self) -> bytes:
         if "Content-Length" in self.headers:
-            return self.rfile.read(int(self.headers["Content-Length"]))
+            if len(body := self.rfile.read(size := int(self.headers["Content-Length"]))) < size:
+                raise ConnectionError("The client hung up")
+            return body
         chunks: list[bytes] = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size + 2)[:-2])

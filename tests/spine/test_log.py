@@ -83,3 +83,11 @@ def test_a_newer_log_is_refused_unharmed(tmp_path):
     with pytest.raises(DeepError, match="newer"):
         Log(path)
     assert path.read_bytes() == before
+
+
+def test_a_conversation_is_found_by_its_start_or_its_words_but_not_by_nothing():
+    log = Log()
+    log.start("/project", id="abc").append("turn", {"prompt": "Zähle Äpfel"})
+    assert log.open("ab").id == log.conversations(containing="äPFEL")[0].id == "abc"
+    with pytest.raises(DeepError, match="No conversation"):
+        log.open("")

@@ -13,6 +13,7 @@ from deepcli.app.settings.setting import Setting
 from deepcli.app.store import Store
 from deepcli.events import Mode
 
+_KINDS_OF_FILES = ("skills", "commands", "agents", "styles", "output-styles")
 TRUSTED = Store("trust")
 """For each trusted folder, the fingerprints of the settings that the user was shown."""
 
@@ -58,9 +59,9 @@ def review(root: Path, project: list[Setting], user: Config) -> Trust:
 
 
 def _runnable_files(root: Path) -> list[Setting]:
-    """Skills and commands that do more than add text. A project that has none is spared the import of their readers."""
+    """Extension files that do more than add text. A project that has none is spared the import of their readers."""
     hidden = (name for name in os.listdir(root) if name.startswith("."))
-    folders = (root / name / kind for name in hidden for kind in ("skills", "commands"))
+    folders = (root / name / kind for name in hidden for kind in _KINDS_OF_FILES)
     if root == Path.home().resolve() or not any(map(os.path.lexists, folders)):
         return []
     from deepcli.app.extensions.runnable import what_runs
