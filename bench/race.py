@@ -1,4 +1,4 @@
-"""`deep` beside the floor, a bare pydantic-ai agent: `python bench/race.py [RUNS]`. They take turns; medians are shown."""
+"""`deep` and the floor, a bare pydantic-ai agent, in turns: `python bench/race.py [RUNS]`. It prints medians."""
 
 import sys
 from collections import defaultdict
