@@ -75,7 +75,7 @@ class Mirror:
                 with conversation.log.transaction() as db:
                     db.execute("UPDATE entries SET time = ? WHERE id = ?", [time, entry.id])
             self._files += 1
-        self._copied = conversation.head or 0
+        ((self._copied,),) = conversation.log.query("SELECT coalesce(max(id), 0) FROM entries")
 
     async def push(self) -> None:
         with anyio.CancelScope(shield=True):

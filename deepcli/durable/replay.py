@@ -5,9 +5,11 @@ from collections import Counter
 from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 from pydantic_ai import (
+    AgentRunResult,
     CallToolsNode,
     ModelMessage,
     ModelResponse,
@@ -65,6 +67,7 @@ class _Progress:
 
     history: list[ModelMessage] = field(default_factory=list[ModelMessage])
     results: dict[str, ToolReturnPart] = field(default_factory=dict[str, ToolReturnPart])
+    failing: bool = False
 
 
 @dataclass
@@ -87,10 +90,11 @@ class Replay(AbstractCapability[DeepAgentDeps]):
         if not deps.own.find(_Progress):
             log = Lane(self.conversation, deps.agent) if deps.agent else self.conversation
             transcript = deps.own.get(Transcript, lambda: Transcript(log))
-            deps.own.put(Seen(replace(deps, agent="", conversation=log)))
+            deps.own.put(self._seen(deps, log))
             # A team's member keeps its name from task to task.
             is_same_task = not deps.agent or any(turn.data["prompt"] == ctx.prompt for turn in log.entries("turn"))
             deps.own.put(self._progress(deps, transcript.messages) if is_same_task and has_begun(log) else _Progress())
+        deps.own.get(_Progress).failing = False
         return self
 
     async def before_node_run(self, ctx: Context, *, node: "AgentNode[DeepAgentDeps]") -> "AgentNode[DeepAgentDeps]":
@@ -140,13 +144,17 @@ class Replay(AbstractCapability[DeepAgentDeps]):
         finally:
             inside_tool.reset(token)
 
+    async def on_run_error(self, ctx: Context, *, error: BaseException) -> AgentRunResult[Any]:
+        ctx.deps.own.get(_Progress).failing = True
+        raise error
+
     async def save(self) -> None:
         if self.mirror:
             await self.mirror.push()
 
     async def _finish(self, ctx: Context, call: ToolCallPart, effect: Effect) -> None:
-        if Desk.of(ctx.deps).out_of_budget:
-            return  # The subagent that ran out goes on when there is more.
+        if ctx.deps.own.get(_Progress).failing or Desk.of(ctx.deps).out_of_budget:
+            return  # The result only says that a subagent was stopped, and the next attempt lets that go on.
         files = self.files and await self.files.changes(effect)
         reply = next(message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
         step = {"agent": ctx.deps.agent, "reply": reply.timestamp.isoformat(), "call": call.tool_call_id}
@@ -166,6 +174,18 @@ class Replay(AbstractCapability[DeepAgentDeps]):
                 results = {part.tool_call_id: part for part in parts if isinstance(part, ToolReturnPart)}
                 return _Progress(history[: position + 1], {call: results[call] for call in done})
         return _Progress(history)
+
+    def _seen(self, deps: DeepAgentDeps, log: Conversation) -> Seen:
+        """The versions of files that the agent knows, but for those of an unfinished write, which was taken back."""
+        seen = Seen(replace(deps, agent="", conversation=log))
+        last = self.conversation.last(FINISHED)
+        if self.files and last:
+            kept = {
+                entry.data["path"]: entry.data["fingerprint"] for entry in log.path("file_seen") if entry.id < last.id
+            }
+            for path, fingerprint in kept.items():
+                seen.note(Path(path), fingerprint)
+        return seen
 
     def _steps(self, deps: DeepAgentDeps) -> list[dict[str, Any]]:
         return [entry.data for entry in self.conversation.entries(FINISHED) if entry.data["agent"] == deps.agent]

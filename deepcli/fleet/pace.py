@@ -26,7 +26,7 @@ _HOPELESS = (
     exceptions.ModelQuotaExceededError,
     exceptions.ModelNotFoundError,
 )
-_SECONDS_BETWEEN_COUNTS = 1
+_SHARE_OF_TIME_FOR_COUNTING = 0.1
 
 
 class Pace(AbstractCapability[DeepAgentDeps]):
@@ -35,7 +35,7 @@ class Pace(AbstractCapability[DeepAgentDeps]):
     def __init__(self, batch: Batch, plan: Plan) -> None:
         self._batch, self._process = batch, secrets.token_hex(8)
         self._budget = None if plan.budget_usd is None else Budget.of(plan.budget_usd, name="batch's budget")
-        self._spent, self._spent_by_others, self._counted = Decimal(0), Decimal(0), 0.0
+        self._spent, self._spent_by_others, self._next_count = Decimal(0), Decimal(0), 0.0
         self.halt: DeepError | None = None
         """What would stop any task that started now."""
 
@@ -72,8 +72,9 @@ class Pace(AbstractCapability[DeepAgentDeps]):
         return 0
 
     def _others(self) -> Decimal:
-        if time.time() - self._counted > _SECONDS_BETWEEN_COUNTS:
+        """Counted for each request in a small fleet, and less often where that takes long."""
+        if (began := time.monotonic()) >= self._next_count:
             files = (file for file in self._batch.folder.glob("spent/*") if file.name != self._process)
             self._spent_by_others = sum((Decimal(file.read_text() or 0) for file in files), Decimal(0))
-            self._counted = time.time()
+            self._next_count = began + (time.monotonic() - began) / _SHARE_OF_TIME_FOR_COUNTING
         return self._spent_by_others

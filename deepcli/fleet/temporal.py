@@ -4,6 +4,7 @@ The history holds two names for each task. Prompts, steps, patches and errors go
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
@@ -115,6 +116,7 @@ async def serve(workshop: "Workshop", store: Path, client: Client, queue: str, j
         finally:
             beating.cancel()
 
+    activity.logger.base_logger.setLevel(logging.ERROR)  # It warns with a traceback of each task that is cut off.
     worker = Worker(
         client,
         task_queue=queue,

@@ -13,7 +13,8 @@ from rig import PROTOCOLS
 
 from deepcli import DeepAgentDeps, StateBackend, create_deep_agent
 from deepcli.durable import DurableChatModel, MemoryConflict, run_agent, run_agent_sync, tool
-from deepcli.errors import UsageError
+from deepcli.durable.mirror import Folder, Mirror, Overtaken
+from deepcli.errors import Stopped, UsageError
 from deepcli.log import Conversation, Log
 from deepcli.steps import steps_of
 from deepcli.testing import Reply, ScriptedModel, call
@@ -111,6 +112,56 @@ def test_a_run_killed_after_any_step_sends_no_finished_request_again(tmp_path):
     assert kills >= 22  # 12 replies and 10 calls
     assert len(server.requests) == len(prompts) == 12
     assert (tmp_path / "killed").read_text() == (tmp_path / "whole").read_text() == "acb"
+
+
+@pytest.mark.parametrize("steps", [4, 11, 14, 16])
+async def test_a_run_that_is_cancelled_loses_no_subagents_work(tmp_path, monkeypatch, steps):
+    append, seen = Conversation.append, []
+
+    def interrupting(self, kind, data):
+        if is_step(entry := append(self, kind, data)) and (seen.append(entry) or len(seen) == steps):
+            first.cancel()
+        return entry
+
+    monkeypatch.setattr(Conversation, "append", interrupting)
+    with ScriptedModel(RESEARCH) as server:
+        await asyncio.wait([first := asyncio.create_task(research(server, "r", tmp_path / "calls"))])
+        answer = await research(server, "r", tmp_path / "calls")
+    assert first.cancelled() and answer.endswith("| C | B | 1\ttwo")
+    assert len(server.requests) <= 13  # One may have been under way.
+
+
+async def test_a_write_that_was_cut_off_is_done_again(tmp_path, crash_after):
+    versions = []
+    with ScriptedModel(RESEARCH) as server:
+        await crash_after(
+            lambda entry: entry.kind == "file_seen@critic#1" and (versions.append(entry) or len(versions) == 2),
+            research(server, "r", tmp_path / "calls"),
+        )
+        assert (await research(server, "r", tmp_path / "calls")).endswith("two")
+
+
+async def test_of_two_processes_at_one_run_the_slower_stops(tmp_path):
+    one, two, three = (Mirror(Log().start("p", "r"), Folder(tmp_path)) for _ in range(3))
+    stored = one.conversation.append("note", "one")
+    two.conversation.append("note", "two")
+    await one.push()
+    with pytest.raises(Overtaken):
+        await two.push()
+    await three.pull()
+    assert [(entry.data, entry.time) for entry in three.conversation.path("note")] == [("one", stored.time)]
+
+
+async def test_a_run_that_its_budget_stops_in_a_subagent_goes_on_with_a_higher_one():
+    expensive = Reply(calls=[("ls", {})], usage=(1_000, 0, 100_000))
+    script = playing(
+        MAIN=[call("task", description="CHILD", subagent_type="explore"), echo], CHILD=[expensive, Reply("Seen.")]
+    )
+    with ScriptedModel(script) as server:
+        with pytest.raises(Stopped):
+            await run_agent("MAIN", model=server.model(), run_id="r", cost_budget_usd=0.5)
+        assert await run_agent("MAIN", model=server.model(), run_id="r", cost_budget_usd=5) == "Seen."
+    assert len(server.requests) == 4
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)

@@ -30,20 +30,14 @@ def python(project):
     return run
 
 
-def test_a_tool_is_a_cached_child_action_also_for_a_subagent_and_the_timeline_is_the_report(python, home):
+def test_a_tool_is_a_cached_child_action_also_for_a_subagent(python):
     look_up = call("licence_of", package="paramiko")
     script = playing(
         copyleft=[look_up, call("task", description="CLAIM", subagent_type="sceptic"), echo], CLAIM=[look_up, echo]
     )
-    reported = (
-        "import flyte, flyte.report, runpy; flush = flyte.report.flush.aio\n"
-        "async def show(): print(flyte.report.get_tab('Agent').get_html()); await flush()\n"
-        f"flyte.report.flush.aio = show; runpy.run_path({str(EXAMPLES / 'durable_agent.py')!r}, run_name='__main__')"
-    )
-    out, requests = python(script, "-c", reported)
+    out, requests = python(script, EXAMPLES / "durable_agent.py")
     assert out.splitlines()[-1] == "LGPL-2.1 | LGPL-2.1" and out.count("Looking up paramiko") == 1
     assert requests[0].tools["licence_of"]["required"] == ["package"]
-    assert "<b>sceptic#1</b>" in html.unescape(out)
 
 
 def test_a_custom_agent(python):
@@ -85,17 +79,18 @@ def test_memory_reaches_the_next_run(python):
 
 
 AGAIN = """
-import asyncio, flyte, pathlib
+import asyncio, flyte, pathlib, shutil
 from deepcli.durable import run_agent_sync
 from deepcli.durable.on_flyte import Bucket
 
 env, attempts = flyte.TaskEnvironment("again"), []
 
-@env.task(retries=1)
+@env.task(retries=1, report=True)
 def chat(model: str) -> list[str]:
-    answers = [run_agent_sync("Again.", model=model, memory_key="k") for _ in range(2)]
+    answers = [run_agent_sync(text, model=model, memory_key="k") for text in ("Again.", "Again.", "Other.")]
     attempts.append(answers)
     assert len(attempts) == 2
+    shutil.copy(f"{flyte.ctx().output_path}/report.html", ".")
     return [*answers, run_agent_sync("Last.", model=model, memory_key="k")]
 
 async def shelve():
@@ -112,7 +107,8 @@ asyncio.run(shelve())
 """
 
 
-def test_a_sync_task_that_is_retried_replays_each_of_its_runs_on_one_memory(python, project):
-    out, requests = python([Reply("one"), Reply("two"), Reply("three")], project.write("again.py", AGAIN % MODEL))
-    assert out.splitlines()[-5:] == ["['one', 'two', 'three']", "FileNotFoundError", "None", "FileExistsError", "b'1'"]
-    assert len(requests) == 3 and requests[2].prompt.count("Again.") == 2
+def test_a_sync_task_that_is_retried_replays_each_of_its_runs_on_one_memory_and_reports_it(python, project):
+    out, requests = python([Reply(word) for word in "abcd"], project.write("again.py", AGAIN % MODEL))
+    assert out.splitlines()[-5:] == ["['a', 'b', 'c', 'd']", "FileNotFoundError", "None", "FileExistsError", "b'1'"]
+    assert len(requests) == 4 and requests[3].prompt.count("Again.") == 2
+    assert "<b>Resumed</b>" in html.unescape(project.read("report.html").decode())
