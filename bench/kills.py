@@ -138,7 +138,7 @@ class Trial:
         assert {mark[:-1] for mark in done} <= {mark[:-1] for mark in marks.values()}, "a call ran off the record"
 
     def check_rewind(self):
-        reached = self.tree()
+        reached = {file for file in self.tree() if not file[0].endswith(".deep")}  # a killed write's draft is cleared
         if self.is_stored():
             self.deep("rewind", "--to", "1", "--yes")
             assert self.tree() == self.start, f"the rewind left {self.tree() ^ self.start}"
