@@ -37,9 +37,11 @@ class Timeline:
     """Called after a rewind or redo, for whoever holds state that comes from the conversation."""
 
     def points(self) -> list[Point]:
-        """Where a rewind can go, oldest first."""
+        """Where a rewind can go, oldest first. The last turn is one of them, however many calls it made."""
         points = [point for point in points_of(self.conversation) if point.kind in KINDS[self.frequency]]
-        return points[-self.max_points :] if self.max_points else points
+        newest = points[-self.max_points :] if self.max_points else points
+        turns = [point for point in points if point.kind == "turn"]
+        return [turns[-1], *newest[1:]] if turns and turns[-1] not in newest else newest
 
     def find(self, name: str) -> Point:
         points = {point.name: point for point in self.points()}

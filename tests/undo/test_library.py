@@ -52,6 +52,7 @@ async def test_a_rewind_restores_files_and_messages(project, home, backend, stor
         ({"checkpoint_frequency": "every_turn"}, ["1", "between", "2"]),
         ({"checkpoint_frequency": "manual_only"}, ["between"]),
         ({"max_checkpoints": 3}, ["2", "2.1", "2.2"]),
+        ({"max_checkpoints": 2}, ["2", "2.2"]),
     ],
 )
 async def test_options_choose_the_points(project, options, names):
