@@ -248,3 +248,19 @@ async def test_a_subagent_loads_task_control_as_its_parent_does(project):
     before, after = ran.requests[1], ran.requests[3]
     assert "started no subagent" in after.tool_results[1] and after.prompt.startswith(before.prompt)
     assert "load_capability" not in before.tools
+
+
+async def test_steering_wakes_an_agent_that_waits_for_a_subagent(project):
+    def script(request):
+        if "You are a subagent" in request.prompt:
+            return Reply("slow " * 9999, delta_chars=1, delta_pause=0.1)
+        if "Drop it." in request.prompt and len(request.tool_results) == 1:
+            return call("cancel_task", name="general-purpose#1")
+        return Reply("Waiting.") if request.tool_results else task(mode="async")
+
+    async with project.session(script) as (session, ran):
+        sending = asyncio.create_task(session.send("Go."))
+        await asyncio.to_thread(eventually, lambda: len(ran.requests) == 3)
+        session.steer("Drop it.")
+        result = await asyncio.wait_for(sending, 60)
+    assert not result.is_error and "was cancelled" in ran.results[1] and len(ran.requests) == 5
