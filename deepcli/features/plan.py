@@ -59,6 +59,8 @@ async def _for_the_main_agent(ctx: Context, tool: ToolDefinition) -> ToolDefinit
 
 @dataclass
 class PlanMode(AbstractCapability[DeepAgentDeps]):
+    """Tells the model while the `Policy` is in plan mode, and gives it `exit_plan_mode` to submit a plan."""
+
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
         tool = Tool(exit_plan_mode, metadata=declares("none"), prepare=_for_the_main_agent, sequential=True)
         return FunctionToolset([tool])

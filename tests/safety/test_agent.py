@@ -62,7 +62,7 @@ async def test_an_everyday_task_hardly_asks(project, mode, questions):
     assert project.git("status", "--short") == " M calc.py\n" and not project.has(".claude")
 
 
-async def test_approved_runs_as_the_user_and_always_is_kept_outside_the_project(project):
+async def test_approved_runs_as_the_user_and_always_is_kept_outside_the_project(project, sandbox):
     project.write("where.sh", WHERE)
     ran = await project.turn([sh("sh where.sh"), sh("sh where.sh a")], user=(user := Person(ALWAYS)))
     assert ran.results == ["in-no-sandbox", "in-1-sandbox"] and user.asked[0].always == ["execute(sh where.sh)"]
@@ -102,7 +102,7 @@ async def test_a_subagent_passes_the_same_check(project):
     assert ran.code == 4 and ran.of(Denied)[0].agent and not project.has("made")
 
 
-async def test_the_model_is_told_when_the_sandbox_was_the_cause(project):
+async def test_the_model_is_told_when_the_sandbox_was_the_cause(project, sandbox):
     project.commit()
     script = [sh("git tag v1"), sh("cat < /dev/tcp/127.0.0.1/9"), sh("exit 3"), sh("git tag v1", unsandboxed=True)]
     ran = await project.turn(script, user=Person(YES), permission_mode="auto")

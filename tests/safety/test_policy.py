@@ -161,6 +161,11 @@ def test_folders_that_were_added(make, home, tmp_path):
     assert (
         outcome(policy, f"{tmp_path}/.git/config", "write_file") == outcome(policy, f"{skill}/x", "write_file") == "ask"
     )
+    (tmp_path / "small").touch()
+    with (tmp_path / "big").open("wb") as big:
+        big.truncate(1 << 30)
+    policy.mode = "auto"
+    assert [outcome(policy, f"rm {tmp_path}/{name}") for name in ("small", "big")] == ["project", "ask"]
     assert not any(map(policy.may_read, [tmp_path / ".env", skill / "../../config.toml", f"{tmp_path}-other"]))
 
 

@@ -25,12 +25,11 @@ every_way = pytest.mark.parametrize("confinement", ["read_only", "project", "non
 
 
 @pytest.fixture
-async def shell_for(project):
+async def any_shell_for(project):
     made = []
 
     def make(root=project.root, **options):
         policy = Policy(root, **options)
-        assert policy.has_sandbox, policy.sandbox.problem
         made.append(shell := LocalShell(root, sandbox=policy.sandbox))
         shell.policy = policy
         return shell
@@ -38,6 +37,11 @@ async def shell_for(project):
     yield make
     for shell in made:
         await shell.close()
+
+
+@pytest.fixture
+def shell_for(sandbox, any_shell_for):
+    return any_shell_for
 
 
 @pytest.fixture
@@ -62,8 +66,8 @@ async def out(shell, command, confinement="project"):
 
 
 @every_way
-async def test_cancelling_ends_detached_and_stubborn_children(shell_for, nap, confinement):
-    task = asyncio.create_task(out(shell_for(), stubborn(nap), confinement))
+async def test_cancelling_ends_detached_and_stubborn_children(any_shell_for, nap, confinement):
+    task = asyncio.create_task(out(any_shell_for(), stubborn(nap), confinement))
     await asyncio.to_thread(eventually, lambda: sleepers(nap) == 3)
     task.cancel()
     await asyncio.wait([task])
@@ -71,14 +75,14 @@ async def test_cancelling_ends_detached_and_stubborn_children(shell_for, nap, co
 
 
 @every_way
-async def test_a_timeout_ends_them_too(shell_for, nap, confinement):
-    done = await shell_for().run(stubborn(nap), timeout=0.3, confinement=confinement)
+async def test_a_timeout_ends_them_too(any_shell_for, nap, confinement):
+    done = await any_shell_for().run(stubborn(nap), timeout=0.3, confinement=confinement)
     assert done.timed_out and done.exit_code is None and not sleepers(nap)
 
 
 @every_way
-async def test_what_is_left_running_lasts_until_the_shell_closes(shell_for, project, nap, confinement):
-    shell = shell_for()
+async def test_what_is_left_running_lasts_until_the_shell_closes(any_shell_for, project, nap, confinement):
+    shell = any_shell_for()
     done = await shell.run(f"setsid sleep {nap} & echo started", timeout=60, confinement=confinement)
     assert (done.output, done.exit_code) == ("started\n", 0) and done.left_running
     eventually(lambda: sleepers(nap))
@@ -103,9 +107,9 @@ def test_nothing_outlives_kill_9(project, nap, confinement, tmp_path):
     eventually(lambda: not sleepers(nap) and not os.listdir(project.root) and not os.listdir(tmp_path))
 
 
-async def test_a_flood_takes_little_memory_and_keeps_both_ends(shell_for):
+async def test_a_flood_takes_little_memory_and_keeps_both_ends(any_shell_for):
     tracemalloc.start()
-    output = await out(shell_for(), "echo first; yes é | head -c 60000000; echo last")
+    output = await out(any_shell_for(), "echo first; yes é | head -c 60000000; echo last")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert output.startswith("first\n") and output.endswith("last\n") and "chars truncated" in output
@@ -113,9 +117,9 @@ async def test_a_flood_takes_little_memory_and_keeps_both_ends(shell_for):
 
 
 @every_way
-async def test_no_stdin_no_terminal_and_no_stray_descriptors(shell_for, confinement):
+async def test_no_stdin_no_terminal_and_no_stray_descriptors(any_shell_for, confinement):
     command = "cat; (: </dev/tty) 2>/dev/null || echo no-tty; ls /proc/self/fd | xargs; kill -TERM $$"
-    done = await shell_for().run(command, timeout=60, confinement=confinement)
+    done = await any_shell_for().run(command, timeout=60, confinement=confinement)
     assert (done.output, done.exit_code) == ("no-tty\n0 1 2 3\n", 143)
 
 

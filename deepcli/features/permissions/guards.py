@@ -14,7 +14,7 @@ from deepcli.features.permissions.readers import looks_at, only_reads
 from deepcli.features.permissions.rules import parse_rule, path_rule
 from deepcli.features.permissions.script import Part, Script
 from deepcli.features.permissions.verdict import RUN, Verdict, allow_flags
-from deepcli.undo.limits import holds_large_file, is_rebuildable
+from deepcli.undo.limits import holds_large_file
 
 if TYPE_CHECKING:
     from deepcli.features.permissions.policy import Policy
@@ -100,10 +100,8 @@ class Guards:
         return RUN
 
     def _is_left_out(self, path: Path) -> bool:
-        """Undo watches commands in the project alone, and not in a folder that was added to it."""
-        if path.is_relative_to(self.places.root):
-            return undo.left_out(path, root=self.places.root)
-        return self.places.is_inside(path) and os.path.lexists(path) and not is_rebuildable(bytes(path))
+        folder = next((folder for folder in self.places.folders if path.is_relative_to(folder)), None)
+        return folder is not None and undo.left_out(path, self.places.root, folder)
 
     def _leaves(self, path: Path, *, reading: bool = False) -> bool:
         """False for what is outside the project and yet no one's: a device, or the sandbox's own `/tmp`."""

@@ -28,7 +28,10 @@ SANDBOX: type[Sandbox] = {"darwin": Seatbelt}.get(sys.platform, Bubblewrap)
 
 
 class Policy:
-    """Put it in `deps.shared`, and `Permissions` holds every call of the agent and its subagents to it."""
+    """A permission mode, rules and the project's folders, with the sandbox that enforces them on commands.
+
+    Put it in `deps.shared`, and `Permissions` holds every call of the agent and its subagents to it.
+    """
 
     def __init__(
         self,

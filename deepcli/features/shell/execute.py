@@ -107,7 +107,7 @@ async def _if_there_is_a_shell(ctx: Context, tool: ToolDefinition) -> ToolDefini
 
 @dataclass
 class Commands(AbstractCapability[DeepAgentDeps]):
-    """Add `Jobs()` beside it, for what runs in the background."""
+    """The `execute` tool. Add `Jobs()` beside it, for what runs in the background."""
 
     def get_toolset(self) -> FunctionToolset[DeepAgentDeps]:
         tool = Tool(execute, metadata=declares("command", "command"), prepare=_if_there_is_a_shell, sequential=True)

@@ -77,6 +77,8 @@ async def stop_job(ctx: Context, job: int) -> str:
 
 
 class Jobs(Capability[DeepAgentDeps]):
+    """The tools that read and stop background commands. They load on demand."""
+
     def __init__(self) -> None:
         tools = [Tool(tool, metadata=declares("none", "job")) for tool in (job_output, stop_job)]
         super().__init__(id="jobs", description="read, stop background commands", defer_loading=True, tools=tools)
