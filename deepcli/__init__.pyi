@@ -52,7 +52,7 @@ from .features.permissions import Permissions as Permissions, Policy as Policy
 from .features.plan import PlanMode as PlanMode
 from .features.recorder import Recorder as Recorder
 from .features.reporting import Reporting as Reporting
-from .features.shell import Commands as Commands
+from .features.shell import Commands as Commands, Jobs as Jobs
 from .features.skills import Skills as Skills, get_skills_system_prompt as get_skills_system_prompt
 from .features.spill import Spill as Spill
 from .features.styles import OutputStyle as OutputStyle, Style as Style
@@ -61,6 +61,7 @@ from .features.subagents.catalog import get_subagent_system_prompt as get_subage
 from .features.subagents.config import SubAgentConfig as SubAgentConfig
 from .features.teams import Teams as Teams
 from .features.todos import Todos as Todos, get_todo_system_prompt as get_todo_system_prompt
+from .features.tool_errors import ToolErrors as ToolErrors
 from .features.uploads import Uploads as Uploads, get_uploads_system_prompt as get_uploads_system_prompt
 from .features.verify import Verify as Verify
 from .features.web import Web as Web

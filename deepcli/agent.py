@@ -30,6 +30,7 @@ from deepcli.features.skills import Skills
 from deepcli.features.spill import Spill
 from deepcli.features.styles import Style
 from deepcli.features.todos import Todos
+from deepcli.features.tool_errors import ToolErrors
 from deepcli.features.uploads import Uploads
 from deepcli.features.verify import Verify
 from deepcli.history import close_calls
@@ -88,8 +89,9 @@ def create_deep_agent(
 
 def _tool_path(options: Options) -> Capabilities:
     """What every call passes through, in this order, on its way to the tool."""
+    yield Reporting()  # outermost, so that a result is stored before anyone hears of it
     yield Recorder()
-    yield Reporting()
+    yield ToolErrors()
     if options.get("hooks") or options.get("middleware"):
         yield Hooks(options.get("hooks") or (), options.get("middleware") or ())
     yield Permissions(

@@ -36,6 +36,11 @@ COMMIT;
 """
 
 
+def _lower(value: object) -> str:
+    """SQLite's own knows only ASCII."""
+    return str(value).lower()
+
+
 @dataclass(frozen=True)
 class Entry:
     id: int
@@ -58,7 +63,7 @@ class Log:
         self._lock = RLock()
         with self._reporting_faults():
             self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
-            self._db.create_function("lower", 1, lambda text: str(text).lower(), deterministic=True)  # beyond ASCII
+            self._db.create_function("lower", 1, _lower, deterministic=True)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise DeepError(f"{path} was written by a newer deep (format {version}). Upgrade deep to open it.")

@@ -150,7 +150,7 @@ class DeepOptions(TypedDict, total=False):
 
 
 class Options(AgentOptions, DeepOptions, total=False):
-    pass
+    """The keywords of `create_deep_agent`."""
 
 
 DEFAULTS: DeepOptions = {

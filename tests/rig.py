@@ -7,13 +7,20 @@ import sys
 import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
+from deepcli.app.safety import sandbox_status
 from deepcli.testing import ScriptedModel
 
 DEEP = str(Path(sys.executable).with_name("deep"))
 MODEL = "openai-chat:gpt-4.1"
 PROTOCOLS = ["openai-chat:gpt-4.1", "openai:gpt-4.1", "anthropic:claude-sonnet-4-6"]
+
+
+@cache
+def has_sandbox():
+    return sandbox_status()[0]
 
 
 def eventually(condition, seconds=60):
@@ -79,6 +86,8 @@ class Project:
     @contextmanager
     def serving(self, script=(), window=None):
         """A scripted model that the environment points to."""
+        if not has_sandbox():  # so that `auto` runs commands on a machine without bubblewrap too
+            self.monkeypatch.setenv("DEEP_SANDBOX_ENABLED", "false")
         with ScriptedModel(script, window) as server:
             for name, value in server.env().items():
                 self.monkeypatch.setenv(name, value)

@@ -1,4 +1,4 @@
-"""Turns what the model says and what tools do into events, and a tool's exception into a result."""
+"""Turns what the model says and what tools do into events."""
 
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
@@ -6,9 +6,6 @@ from typing import Any
 
 from pydantic_ai import (
     AgentStreamEvent,
-    ApprovalRequired,
-    CallDeferred,
-    ModelRetry,
     PartDeltaEvent,
     PartStartEvent,
     RunContext,
@@ -19,21 +16,15 @@ from pydantic_ai import (
     ToolCallPart,
     ToolCallPartDelta,
     ToolDefinition,
-    ToolFailed,
     ToolReturn,
-    UsageLimitExceeded,
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
-from pydantic_ai.exceptions import SkipToolExecution, ToolFailedError, ToolRetryError
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.effects import effect_of
-from deepcli.errors import DeepError
 from deepcli.events import CallDelta, ReplyEnded, TextDelta, ThinkingDelta, ToolEnded, ToolStarted
-from deepcli.text import encodable
 
 Context = RunContext[DeepAgentDeps]
-_CONTROL_FLOW = (DeepError, UsageLimitExceeded, ApprovalRequired, CallDeferred, SkipToolExecution)
 
 
 @dataclass(frozen=True)
@@ -63,16 +54,10 @@ class Reporting(AbstractCapability[DeepAgentDeps]):
         try:
             result = await handler(args)
             shown, ok = _text_of(result), True
-            return encodable(result) if isinstance(result, str) else result
-        except ToolFailedError as failure:
-            raise ToolFailed(shown := _text_of(failure.tool_failed.content)) from failure
-        except ToolFailed as failure:
-            raise ToolFailed(shown := encodable(failure.message)) from failure
-        except (ToolRetryError, ModelRetry, *_CONTROL_FLOW) as error:
+            return result
+        except Exception as error:
             shown = str(error)
             raise
-        except Exception as error:
-            raise ToolFailed(shown := encodable(f"{type(error).__name__}: {error}")) from error
         finally:
             ctx.deps.emit(ToolEnded(call.tool_call_id, call.tool_name, shown, ok))
 
@@ -98,8 +83,8 @@ class _LiveReporting(Reporting):
                     replied = True
                 case PartDeltaEvent(delta=ToolCallPartDelta(args_delta=str(text))):
                     emit(CallDelta("", len(text)))
-                case PartStartEvent(part=ToolCallPart(tool, arguments)):
-                    emit(CallDelta(tool, len(arguments or "")))
+                case PartStartEvent(part=ToolCallPart() as call):
+                    emit(CallDelta(call.tool_name, len(call.args or "")))
                 case _:
                     pass
             yield event

@@ -30,7 +30,7 @@ def test_the_key_in_the_environment_picks_the_provider(project, monkeypatch, var
     assert model_name(load(project)).startswith(f"{provider}:")
 
 
-@pytest.mark.parametrize("provider", SERVICES.keys() - {"openai-codex"})
+@pytest.mark.parametrize("provider", sorted(SERVICES.keys() - {"openai-codex"}))
 def test_each_default_model_has_a_price(provider):
     from genai_prices import Usage, calc_price
 

@@ -5,6 +5,7 @@ import pytest
 from pydantic_ai import ModelRequest, ModelResponse, TextPart, UserPromptPart
 
 from deepcli import DeepError, Log, load_history
+from deepcli.events import ToolEnded
 from deepcli.history import Transcript
 from deepcli.testing import Reply, call
 
@@ -91,3 +92,15 @@ def test_a_conversation_is_found_by_its_start_or_its_words_but_not_by_nothing():
     assert log.open("ab").id == log.conversations(containing="äPFEL")[0].id == "abc"
     with pytest.raises(DeepError, match="No conversation"):
         log.open("")
+
+
+async def test_a_result_is_stored_before_anyone_hears_of_it(project):
+    stored = []
+    async with project.session([call("ls"), call("read_file", path="missing")]) as (session, _):
+        session.deps.listeners.append(
+            lambda event: (
+                isinstance(event, ToolEnded) and stored.append(len(session.conversation.entries("tool_result")))
+            )
+        )
+        await session.send("Go.")
+    assert stored == [1, 2]
