@@ -139,6 +139,8 @@ def test_commands(project, terminal):
     t.shows("Did you mean /help?")
     t.send("/hel")
     t.shows("/rewind", "/export")
+    t.send("/model")
+    t.shows("anthropic:claude-opus", "openai:")
     t.send("!echo from-$((6*7))")
     t.shows("\nfrom-42")
     t.turn("make it")
@@ -158,10 +160,10 @@ def test_commands(project, terminal):
     t.resize(44)
     t.shows("plan · gpt-4.1")
     t.send("/rewind 1")
-    t.shows("▸ 1  Go ahead")
-    t.press("no")
-    t.until(lambda: "▸ 1" not in t.text)  # an Enter after these letters must not go ahead
-    t.press("\x151")
+    t.shows("▸ y  Go ahead")
+    t.press("wait")
+    t.until(lambda: "▸ y" not in t.text)  # an Enter after these letters must not go ahead
+    t.press("\x15y")
     t.until(lambda: t.draft == "make it")
     assert not project.has("made.txt")
     t.send("\x15/exit")

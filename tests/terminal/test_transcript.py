@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
 from deepcli import events
 from deepcli.events import Todo
+from deepcli.testing import Reply
 from deepcli.ui.repl.draw.diffs import draw_diff
 from deepcli.ui.repl.draw.status import Status
 from deepcli.ui.repl.lines import BOLD, GOOD, text_of, width_of
+from deepcli.ui.repl.replay import replay
 from deepcli.ui.repl.transcript import Transcript
 
 
@@ -77,6 +81,13 @@ def test_subagents_are_a_tree_and_their_text_stays_out_of_the_answer():
         "  └ explore#3 Read the docs",
     ]
     assert any(line.endswith("1 call · Search parse") for line in seen.moving)
+
+
+def test_a_crowd_of_subagents_fits_a_small_screen():
+    seen = Seen(*(events.SubagentStarted(f"Part {n}", agent=f"explore#{n}") for n in range(200)))
+    assert (seen.moving[0], seen.moving[11]) == ("○ 200 subagents", "  … 190 more")
+    assert seen.moving[1].startswith("  ├ explore#0 Part 0  ")
+    assert seen.moving[1].endswith("0 calls")
 
 
 def test_thinking_shows_while_it_lasts_and_then_folds():
@@ -158,3 +169,20 @@ def test_everything_fits_and_holds_no_control_character(width):
     assert max(map(width_of, lines)) <= width
     assert all(text_of(line).isprintable() for line in lines)
     assert "$12.34 · 50%" in text_of(lines[-1])
+
+
+async def test_a_replay_shows_each_step_once_however_the_history_was_rewritten(project):
+    script = [Reply(f"Step {n}.", [("execute", {"command": f"echo out{n}"})]) for n in range(12)]
+    async with project.session(script) as (session, _):
+        await session.send("First.")
+        *older, reply, results, last = session.messages
+        session.replace_history([*older, replace(reply, model_name="rewritten"), results, last])
+        assert session.conversation.last("retract")
+        await session.send("Second.")
+        seen = Seen()
+        replay(session.conversation, seen.transcript)
+    printed = seen.after().printed
+    assert printed[1:3] == ["❯ First.", "· 3 earlier steps not shown"]
+    assert [line for line in printed if "Step" in line] == [f"Step {n}." for n in range(3, 12)]
+    assert [line for line in printed if "│" in line] == [f"  │ out{n}" for n in range(3, 12)]
+    assert sum(line.startswith("✓ Done") for line in printed) == 2

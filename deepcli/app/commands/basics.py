@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, get_args
 
 from deepcli.app.commands.registry import Command, Copy, Exit, Outcome, Say
-from deepcli.app.config import Effort
+from deepcli.app.config import Config, Effort
+from deepcli.app.providers import CLAUDE_FAMILY, SERVICES, has_key_for
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 
@@ -51,9 +52,20 @@ async def _clear(session: "Session", _: str) -> Outcome:
     return Say("This is a new conversation." + (f" `/resume {old.id}` brings back the last." if old.head else ""))
 
 
+def _models_within_reach(config: Config) -> list[str]:
+    """No provider is asked for its list, since `deep` makes no request but to the chosen model."""
+    known = {provider: [service.default_model] for provider, service in SERVICES.items()}
+    known["anthropic"] = list(CLAUDE_FAMILY.values())
+    return [
+        f"{provider}:{name}" for provider, names in known.items() if has_key_for(provider, config) for name in names
+    ]
+
+
 async def _model(session: "Session", name: str) -> Outcome:
     if not name:
-        return Say(f"The model is `{session.model_name}`. `/model provider:name` changes it.")
+        current = f"The model is `{session.model_name}`. `/model provider:name` changes it."
+        examples = [f"- `{name}`" for name in _models_within_reach(session.config)]
+        return Say("\n".join([f"{current} With your keys, for example:", *examples]) if examples else current)
     await session.reconfigure(model=name)
     return Say(f"The model is now `{session.model_name}`. `deep config set model {name}` makes it the default.")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import count
 
 from deepcli.errors import DeepError
 from deepcli.questions import Approval, Decision, PlanDecision
@@ -47,11 +48,13 @@ class TerminalUser:
         return PlanDecision(answer.key == "y", plan, answer.words)
 
     async def choose(self, question: str, options: list[str], *, free_text: bool = False) -> str | None:
-        numbered = {str(n): option for n, option in enumerate(options, 1)}
-        asked = _question(question, numbered | ({WORDS: "Something else"} if free_text or not options else {}))
+        """Two options and no other way out are a confirmation, which takes the keys that an approval takes."""
+        keys = "yn" if len(options) == 2 and not free_text else map(str, count(1))
+        by_key = dict(zip(keys, options, strict=False))
+        asked = _question(question, by_key | ({WORDS: "Something else"} if free_text or not options else {}))
         asked.selected, asked.writing = 0, not options
         answer = await self._questions.ask(asked)
-        return numbered.get(answer.key) or answer.words or None
+        return by_key.get(answer.key) or answer.words or None
 
 
 def _question(text: str, choices: dict[str, str]) -> Question:

@@ -70,4 +70,4 @@ class Status:
 def draw_greeting(folder: Path, width: int) -> list[Line]:
     shown = Path("~", folder.relative_to(Path.home())) if folder.is_relative_to(Path.home()) else folder
     title = wrap([(f"{BOLD} {ACCENT}", "deep"), (DIM, f" {__version__} · {one_line(str(shown))}")], width)
-    return [*title, clip([(DIM, "/help · shift+tab changes the mode · esc esc undoes a turn")], width)]
+    return [*title, *wrap([(DIM, "/help · shift+tab changes the mode · esc esc undoes a turn")], width)]

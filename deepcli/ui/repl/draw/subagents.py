@@ -3,8 +3,11 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, clip, counted, duration, one_line
+
+_MOST_ROWS = 10
 
 
 @dataclass
@@ -16,7 +19,8 @@ class Subagent:
 
 
 def draw_tree(agents: dict[str, Subagent], width: int) -> list[Line]:
-    """`agents` are by path. One whose parent has ended hangs from the root."""
+    """`agents` are by path. One whose parent has ended hangs from the root. Many get one row each, not two."""
+    roomy = 2 * len(agents) <= _MOST_ROWS
 
     def parent_of(path: str) -> str:
         parent = path.rpartition("/")[0]
@@ -28,12 +32,15 @@ def draw_tree(agents: dict[str, Subagent], width: int) -> list[Line]:
             agent = agents[path]
             fork, below = ("└ ", "  ") if path == children[-1] else ("├ ", "│ ")
             name, progress = one_line(path.rpartition("/")[2]), duration(time.monotonic() - agent.began)
-            yield [(DIM, margin + fork), (ACCENT, name), ("", f" {one_line(agent.description[:500])}")]
-            yield [(DIM, f"{margin}{below}  {progress} · {counted(agent.calls, 'call')}"), *_doing(agent)]
+            title: Line = [(DIM, margin + fork), (ACCENT, name), ("", f" {one_line(agent.description[:500])}")]
+            state: Line = [(DIM, f"  {progress} · {counted(agent.calls, 'call')}"), *_doing(agent)]
+            yield from [title, [(DIM, margin + below), *state]] if roomy else [clip(title, width // 2) + state]
             yield from branches(path, margin + below)
 
     head: Line = [(ACCENT, "○ "), (BOLD, counted(len(agents), "subagent"))]
-    return [head, *(clip(line, width) for line in branches("", "  "))] if agents else []
+    rows = [clip(line, width) for line in islice(branches("", "  "), _MOST_ROWS)]
+    others: list[Line] = [[(DIM, f"  … {len(agents) - _MOST_ROWS} more")]] if len(agents) > _MOST_ROWS else []
+    return [head, *rows, *others] if agents else []
 
 
 def _doing(agent: Subagent) -> Line:
