@@ -42,6 +42,7 @@ def batch(
     ] = None,
     store: Annotated[Path | None, Option(metavar="FOLDER", file_okay=False, help="For patches and results.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Drop this batch's patches, and do all tasks again.")] = False,
+    redo_refused: Annotated[bool, Option("--redo-refused", help="Start over where a call was refused.")] = False,
     engine: Annotated[Literal["local", "temporal"], Option(help="This process, or workers.")] = "local",
     address: Address = None,
     queue: Queue = "deep",
@@ -81,7 +82,10 @@ def batch(
         )
         for warning in [*config.warnings, *_left_out(await checkout.uncommitted())]:
             printer.warn(warning)
-        with planned(folder, checkout, config, setup=setup, schema=schema, files=flags.files, fresh=fresh) as plan:
+        redo = tasks if redo_refused else []
+        with planned(
+            folder, checkout, config, setup=setup, schema=schema, files=flags.files, fresh=fresh, redo_if_refused=redo
+        ) as plan:
             return await _finish(folder, plan, tasks, start, jobs or _JOBS[engine], printer)
 
     raise typer.Exit(until_signalled(work()))
@@ -110,6 +114,8 @@ async def _finish(
             folder.write("results.jsonl", "".join(f"{json.dumps(line)}\n" for line in lines).encode())
             unfinished = len(tasks) - sum(not line["is_error"] for line in lines)
             again = f" Run it again to go on with the {unfinished} unfinished." if unfinished else ""
+            if any(line["exit_code"] == 4 for line in lines):
+                again += " To start those with refused calls over, allow the calls and add --redo-refused."
             printer.warn(f"{printer.summary}. Patches and results are in {folder.folder}.{again}")
     return printer.exit_code
 

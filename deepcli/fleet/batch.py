@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import asdict, replace
@@ -43,6 +44,7 @@ def planned(
     schema: dict[str, Any] | None,
     files: Sequence[Path],
     fresh: bool,
+    redo_if_refused: Sequence[Task],
 ) -> Generator[Plan]:
     """Store the plan, and keep a second `deep batch` out of the folder."""
     for file in files:
@@ -67,7 +69,9 @@ def planned(
             str(checkout.top), checkout.commit, subfolder, setup, config.max_budget_usd, schema, [*attached], settings
         )
         if not fresh and (earlier := batch.plan()):
-            plan = replace(plan, series=earlier.series)
+            lines = (batch.finished(task, earlier) for task in redo_if_refused)
+            refused = Counter(line["id"] for line in lines if line and line["exit_code"] == 4)
+            plan = replace(plan, series=earlier.series, restarts=dict(Counter(earlier.restarts) + refused))
         batch.set_plan(plan)
         yield plan
 

@@ -39,12 +39,15 @@ class Plan:
     """Flags for a worker's `load_config`."""
     series: str = field(default_factory=lambda: secrets.token_hex(8))
     """The same for each run of the batch, until one starts afresh."""
+    restarts: dict[str, int] = field(default_factory=dict[str, int])
+    """By id, how often a finished task has been started over."""
     token: str = field(default_factory=lambda: secrets.token_hex(8))
     """Another for each run."""
 
     def conversation_id(self, task: Task) -> str:
         """A task whose prompt has changed is a new task."""
-        return sha256(json.dumps([self.series, task.id, task.prompt]).encode()).hexdigest()[:16]
+        identity = [self.series, task.id, self.restarts.get(task.id), task.prompt]
+        return sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

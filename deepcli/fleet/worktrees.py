@@ -67,8 +67,17 @@ class Worktree:
         return {path: (0, 0) if added == "-" else (int(added), int(removed)) for added, removed, path in rows}
 
     async def _snapshot(self) -> str:
+        # Git leaves out the files of a new repository in the tree, unless the index already has a name in there.
+        opened: set[bytes] = set()
+        while nested := {name for name in await self._untracked() if name.endswith(b"/")} - opened:
+            opened |= nested
+            stand_ins = b"".join(b"100644 %s\t%s.stand-in\0" % (self._start.encode(), name) for name in nested)
+            await self._git("update-index", "-z", "--index-info", input=stand_ins)
         await self._git("add", "--all")
         return await self._tree()
+
+    async def _untracked(self) -> list[bytes]:
+        return (await self._git("ls-files", "--others", "--exclude-standard", "-z")).split(b"\0")
 
     async def _tree(self) -> str:
         return (await self._git("write-tree")).decode().strip()

@@ -106,6 +106,6 @@ def until_signalled(work: Coroutine[Any, Any, int]) -> int:
 
 def _print(text: str) -> None:
     try:
-        print(text, flush=True)
+        print(text.encode(encoding := sys.stdout.encoding or "utf-8", "replace").decode(encoding), flush=True)
     except BrokenPipeError:  # as with `| head`: the work goes on, unread
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

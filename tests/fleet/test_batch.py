@@ -48,6 +48,7 @@ def test_each_task_gives_a_patch_and_the_users_repository_is_untouched(repositor
         edit=[call("read_file", path="a.txt"), call("edit_file", path="a.txt", old_text="two", new_text="2"), echo],
         shell=[
             call("execute", command=r"rm gone.txt; printf '\0\1' > b.bin; chmod +x b.bin; cat ready; git status -s"),
+            call("execute", command="mkdir -p new/er; git init -q new; git init -q new/er; echo n > new/er/n"),
             call("write_file", path="kept.local", content="kept\n"),
             echo,
         ],
@@ -68,7 +69,7 @@ def test_each_task_gives_a_patch_and_the_users_repository_is_untouched(repositor
     assert (edit["files_changed"], edit["lines_added"], edit["num_turns"]) == (["a.txt"], 1, 3) and edit[
         "cost_microcents"
     ]
-    assert shell["files_changed"] == ["b.bin", "gone.txt", "kept.local"]
+    assert shell["files_changed"] == ["b.bin", "gone.txt", "kept.local", "new/er/n"]
     assert "set up" in shell["result"] and " D gone.txt" in shell["result"]
     assert escape["patch"] is None and escape["exit_code"] == 4 and escape["permission_denials"]
     assert results((Path(edit["patch"]).parents[1] / "results.jsonl").read_text()) == results(ran.out)
@@ -81,8 +82,8 @@ def test_each_task_gives_a_patch_and_the_users_repository_is_untouched(repositor
         os.access(repository.root / "b.bin", os.X_OK) and not repository.has("gone.txt") and not repository.has("ready")
     )
 
-    again = batch(repository, script, *args, code=4)
-    assert not again.requests and results(again.out) == results(ran.out)
+    redone = batch(repository, script, *args, "--redo-refused", "--deny", "write_file")
+    assert set(map(task_of, redone.requests)) == {"../escape"} and results(redone.out)["edit"] == edit
     assert "TASK" in repository.deep("sessions", "show", edit["session_id"]).out
 
 
