@@ -23,6 +23,12 @@ def test_a_mode_changed_before_the_settings_are_read_counts_from_theirs(terminal
     assert t.text.count("deep 0.") == 1
 
 
+def test_control_d_before_the_prompt_leaves(terminal):
+    t = terminal()
+    t.press("\x04")
+    t.ends()
+
+
 def test_wrong_settings_leave_only_their_message(project, terminal):
     project.write(".deep/config.toml", 'modle = "x"')
     t = terminal()

@@ -49,8 +49,8 @@ class Keyboard(Vt100Input):
         return keys
 
     def typed_ahead(self) -> list[KeyPress]:
-        """What was typed before raw mode began, when the terminal still turned Enter into a line feed."""
-        self.vt100_parser.feed(self.stdin_reader.read(1 << 16).replace("\n", "\r"))
+        """What was typed before raw mode began, when Enter still became a line feed, and Ctrl+D a NUL."""
+        self.vt100_parser.feed(self.stdin_reader.read(1 << 16).replace("\n", "\r").replace("\0", "\x04"))
         return self.flush_keys()
 
     def _translate(self, report: re.Match[str]) -> str:
