@@ -34,6 +34,10 @@ def write(mark):
     return "write_file", {"path": f"notes/{mark}", "content": mark}
 
 
+def delegate(mark):
+    return "task", {"description": f"Delegated: {mark}", "subagent_type": "general-purpose"}
+
+
 def step(n):
     """The calls of step `n`. Each has a mark of its own, which it leaves in the trail or as a note."""
     a, b, c = (f"mark-{n}{letter}" for letter in "abc")
@@ -41,7 +45,7 @@ def step(n):
         [write(a)],
         [command(a, f"mv old/{n} moved-{n}; sleep .02; ln -s trail link-{n}; chmod +x old/{n + 1}; rm old/{n - 1}")],
         [write(a), command(b), command(c, "sleep .05")],
-        [("task", {"description": f"Delegated: {a}", "subagent_type": "general-purpose"})],
+        [delegate(a), delegate(b)],  # these run side by side, where writes and commands take turns
     ][n % 4]
 
 
@@ -50,8 +54,8 @@ def model(request):
     if not request.tools:
         return Reply(f"The work has come to Step {last}.", delta_chars=4, delta_pause=0.003)
     if WISH not in request.prompt:
-        mark = re.search(r"Delegated: (mark-\d+a)", request.prompt)[1]
-        calls = [command(mark), write(f"{mark[:-1]}b")][len(request.tool_results) :]
+        mark = re.search(r"Delegated: (mark-\d+[a-z])", request.prompt)[1]
+        calls = [command(mark), write(mark)][len(request.tool_results) :]
         return Reply("" if calls else "The subagent is done.", calls[:1])
     if last + 1 == STEPS:
         return Reply("Finished.")
@@ -120,7 +124,7 @@ class Trial:
 
     def activity(self, running):
         if running:
-            return "a subagent" if "task" in running else "parallel calls" if running[1:] else "one call"
+            return ["a write or a command", "one subagent", "two subagents at once"][running.count("task")]
         summarising = any(b"Summarise this" in last.raw for last in self.server.requests[-1:])
         return "a summary" if summarising else "a request, or between steps"
 
