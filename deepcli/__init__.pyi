@@ -38,6 +38,8 @@ from .features.files import (
     create_console_toolset as create_console_toolset,
     get_console_system_prompt as get_console_system_prompt,
 )
+from .features.guards.loops import LoopGuard as LoopGuard
+from .features.guards.verify import Verify as Verify
 from .features.hooks import (
     AgentMiddleware as AgentMiddleware,
     Hook as Hook,
@@ -46,7 +48,6 @@ from .features.hooks import (
     HookResult as HookResult,
     Hooks as Hooks,
 )
-from .features.loops import LoopGuard as LoopGuard
 from .features.memory import Memory as Memory
 from .features.permissions import Permissions as Permissions, Policy as Policy
 from .features.plan import PlanMode as PlanMode
@@ -63,7 +64,6 @@ from .features.teams import Teams as Teams
 from .features.todos import Todos as Todos, get_todo_system_prompt as get_todo_system_prompt
 from .features.tool_errors import ToolErrors as ToolErrors
 from .features.uploads import Uploads as Uploads, get_uploads_system_prompt as get_uploads_system_prompt
-from .features.verify import Verify as Verify
 from .features.web import Web as Web
 from .history import load_history as load_history
 from .ledger import Budget as Budget, Charge as Charge, Ledger as Ledger, Totals as Totals

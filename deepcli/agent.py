@@ -18,8 +18,9 @@ from deepcli.features.cost import Cost
 from deepcli.features.faults import Backoff, Faults
 from deepcli.features.files import Files
 from deepcli.features.fused import Feature, fuse
+from deepcli.features.guards.loops import LoopGuard
+from deepcli.features.guards.verify import Verify
 from deepcli.features.hooks import Hooks
-from deepcli.features.loops import LoopGuard
 from deepcli.features.memory import Memory
 from deepcli.features.permissions import Permissions
 from deepcli.features.prompt import IDENTITY, Workplace
@@ -32,7 +33,6 @@ from deepcli.features.styles import Style
 from deepcli.features.todos import Todos
 from deepcli.features.tool_errors import ToolErrors
 from deepcli.features.uploads import Uploads
-from deepcli.features.verify import Verify
 from deepcli.history import close_calls
 from deepcli.options import DEFAULTS, DeepOptions, Options
 

@@ -11,9 +11,9 @@ from deepcli import __version__
 from deepcli.app.config import Config
 from deepcli.app.extensions import Extensions
 from deepcli.app.models import base_url_of, model_name, resolve_model
-from deepcli.app.providers import key_for, provider_of
+from deepcli.app.models.providers import key_for, provider_of
+from deepcli.app.models.servers import served_models
 from deepcli.app.safety import sandbox_status
-from deepcli.app.servers import served_models
 from deepcli.app.settings import Loaded, load
 from deepcli.errors import DeepError
 from deepcli.events import Event, Notice
@@ -67,7 +67,7 @@ def _models(config: Config) -> Iterator[Finding]:
 def _usable(name: str, config: Config) -> str:
     provider = provider_of(name)
     if provider == "local":
-        from deepcli.app.llama import server_command
+        from deepcli.app.models.llama import server_command
 
         return f"{name}, with {server_command(name.removeprefix('local:'), config.cwd)[0]}"
     resolve_model(name, config)

@@ -8,7 +8,7 @@ from deepcli.app.models import key_variables
 from deepcli.app.settings import store_rule
 from deepcli.backends import LocalBackend
 from deepcli.backends.shell import LocalShell
-from deepcli.backends.shell_warden import sweep
+from deepcli.backends.shell.warden import sweep
 from deepcli.features.permissions import Policy
 from deepcli.features.permissions.survey import RESERVED
 

@@ -22,7 +22,7 @@ from deepcli.app.commands import all_commands, find_command
 from deepcli.app.commands.registry import Outcome
 from deepcli.app.config import Config
 from deepcli.app.extensions import Extensions
-from deepcli.app.long import build_ledger, long_options
+from deepcli.app.limits import build_ledger, limit_options
 from deepcli.app.models import model_name, resolve_model
 from deepcli.app.outcome import Tally, explain
 from deepcli.app.safety import build_backend, build_policy
@@ -243,7 +243,7 @@ class Session:
     def _configure(self, config: Config, model: Model | None = None) -> None:
         name = model_name(config)
         model = model or resolve_model(name, config)
-        features = self.extensions.options(config), long_options(config)
+        features = self.extensions.options(config), limit_options(config)
         self.agent = build_agent(config, model, *features, *self._options, has_user=self.deps.user is not None)
         self.config, self.model, self.model_name = config, model, name
 

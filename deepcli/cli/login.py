@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from deepcli.app.keys import forget_key
-from deepcli.app.providers import SERVICES, provider_of
+from deepcli.app.models.keys import forget_key
+from deepcli.app.models.providers import SERVICES, provider_of
 from deepcli.app.settings import load_config
 from deepcli.errors import UsageError
 from deepcli.ui.dialog import has_terminal, say

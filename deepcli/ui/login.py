@@ -3,8 +3,8 @@
 import sys
 
 from deepcli.app.config import Config
-from deepcli.app.keys import store_key
-from deepcli.app.providers import SERVICES, SUBSCRIPTION, variables_of
+from deepcli.app.models.keys import store_key
+from deepcli.app.models.providers import SERVICES, SUBSCRIPTION, variables_of
 from deepcli.errors import UsageError
 from deepcli.text import decode, did_you_mean
 from deepcli.ui.dialog import ask, choose, say
@@ -29,7 +29,7 @@ def log_in(provider: str, config: Config, *, device: bool = False) -> None:
     if provider == SUBSCRIPTION:
         import asyncio
 
-        from deepcli.app.subscription import sign_in
+        from deepcli.app.models.subscription import sign_in
 
         say(f"Signed in. The tokens are in {asyncio.run(sign_in(_visit, device=device))}.")
         return

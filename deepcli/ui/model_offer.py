@@ -4,8 +4,8 @@ import os
 
 from deepcli.app.config import Config
 from deepcli.app.models import OLLAMA_URL, base_url_of
-from deepcli.app.providers import SUBSCRIPTION
-from deepcli.app.servers import served_models
+from deepcli.app.models.providers import SUBSCRIPTION
+from deepcli.app.models.servers import served_models
 from deepcli.app.settings import set_value, user_file
 from deepcli.errors import DeepError
 from deepcli.ui.dialog import ask, choose, say
@@ -43,7 +43,7 @@ def _use_server(provider: str, usual_address: str) -> None:
 
 
 def _use_file(config: Config) -> None:
-    from deepcli.app.llama import server_command
+    from deepcli.app.models.llama import server_command
 
     name = ask("The file, or the repository").strip("'\"").removeprefix("local:")
     server_command(name, config.cwd)

@@ -4,7 +4,7 @@ import pytest
 
 from deepcli.backends import StateBackend
 from deepcli.events import Checked, Result
-from deepcli.features.checks import detect_check, find_check
+from deepcli.features.guards.checks import detect_check, find_check
 from deepcli.testing import Reply, call
 
 MISS = call("read_file", path="missing.txt")

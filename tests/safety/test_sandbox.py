@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 from rig import eventually
 
-from deepcli.backends.sandbox import HIDDEN_NOTICE, Boundary
-from deepcli.backends.sandbox_macos import profile
 from deepcli.backends.shell import LocalShell
+from deepcli.backends.shell.macos import profile
+from deepcli.backends.shell.sandbox import HIDDEN_NOTICE, Boundary
 from deepcli.features.permissions import Policy
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc and bubblewrap's mounts")

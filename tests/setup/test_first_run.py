@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from rig import DEEP, MODEL, eventually
 
-from deepcli.app.keys import stored_key
+from deepcli.app.models.keys import stored_key
 from deepcli.app.settings import load_config
 
 

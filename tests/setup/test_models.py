@@ -4,10 +4,9 @@ import keyring
 import pytest
 from keyring.backend import KeyringBackend
 
-from deepcli.app import keys
-from deepcli.app.keys import stored_key
-from deepcli.app.models import full_name, is_local, key_variables, model_name, resolve_model
-from deepcli.app.providers import SERVICES
+from deepcli.app.models import full_name, is_local, key_variables, keys, model_name, resolve_model
+from deepcli.app.models.keys import stored_key
+from deepcli.app.models.providers import SERVICES
 from deepcli.app.settings import load_config
 from deepcli.errors import UsageError
 from deepcli.testing import Reply

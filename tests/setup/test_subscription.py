@@ -15,7 +15,7 @@ import httpx2
 import pytest
 from rig import DEEP, eventually
 
-from deepcli.app.keys import KEYS, stored_key
+from deepcli.app.models.keys import KEYS, stored_key
 
 
 class OpenAI(BaseHTTPRequestHandler):

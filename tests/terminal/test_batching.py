@@ -7,7 +7,7 @@ from pydantic_ai.models import infer_model
 from pydantic_ai.providers import infer_provider_class
 from rig import PROTOCOLS
 
-from deepcli.app.batching import batching_client, join_deltas
+from deepcli.app.models.batching import batching_client, join_deltas
 from deepcli.testing import Reply
 
 TEXT = "".join(f'Line {n}: "漢字" 🙂 \\ data: \n\n' for n in range(300))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 from deepcli.app.commands.registry import Command, Copy, Exit, Outcome, Say
 from deepcli.app.config import Config, Effort
-from deepcli.app.providers import CLAUDE_FAMILY, SERVICES, has_key_for
+from deepcli.app.models.providers import CLAUDE_FAMILY, SERVICES, has_key_for
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 

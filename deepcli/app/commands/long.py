@@ -7,7 +7,7 @@ from pydantic_ai.messages import BaseToolReturnPart, CompactionPart, ModelMessag
 from pydantic_ai.models import ModelRequestParameters
 
 from deepcli.app.commands.registry import Command, Edit, Outcome, Say
-from deepcli.app.long import build_memory, context_used, request_parameters
+from deepcli.app.limits import build_memory, context_used, request_parameters
 from deepcli.app.spend import COLUMNS, cells, cost_of, remarks, spender
 from deepcli.errors import UsageError
 from deepcli.features.context.manager import FULL

@@ -3,6 +3,6 @@
 Names load on first use, because the trust check reads this package before the first prompt.
 """
 
-from lazy_loader import attach_stub  # pyright: ignore[reportMissingTypeStubs]
+from lazy_loader import attach_stub
 
-__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)  # pyright: ignore[reportUnknownVariableType]
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

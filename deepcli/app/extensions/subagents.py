@@ -8,7 +8,7 @@ from pydantic_ai.models import Model
 from deepcli.app.config import Config
 from deepcli.app.extensions.agent_files import AgentFile
 from deepcli.app.models import full_name, model_name, resolve_model
-from deepcli.app.providers import user_has
+from deepcli.app.models.providers import user_has
 from deepcli.deps import DeepAgentDeps
 from deepcli.errors import DeepError
 from deepcli.events import Notice

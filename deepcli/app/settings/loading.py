@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deepcli.app.config import Config, HookSettings, McpServer, Provider, Rules, SandboxSettings
-from deepcli.app.keys import has_key
-from deepcli.app.providers import ALIASES, SERVICES
+from deepcli.app.models.keys import has_key
+from deepcli.app.models.providers import ALIASES, SERVICES
 from deepcli.app.settings import sources
 from deepcli.app.settings.claude import ClaudeFiles
 from deepcli.app.settings.setting import Setting, nest

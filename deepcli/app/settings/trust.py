@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from deepcli.app.config import Config
-from deepcli.app.providers import user_has
+from deepcli.app.models.providers import user_has
 from deepcli.app.settings.scripts import scripts_in
 from deepcli.app.settings.setting import Setting
 from deepcli.app.store import Store

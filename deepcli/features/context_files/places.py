@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from deepcli.backends import BackendProtocol
-from deepcli.backends.sandbox_git import git_folders
+from deepcli.backends.shell.git import git_folders
 from deepcli.effects import Effect
 from deepcli.features.files.waiting import is_nearby
 

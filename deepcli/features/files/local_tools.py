@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from deepcli.backends.sandbox_git import git_folders
+from deepcli.backends.shell.git import git_folders
 
 
 def installed(program: str, project: Path) -> str | None:

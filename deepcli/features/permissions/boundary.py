@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from deepcli.backends.sandbox import Boundary
+from deepcli.backends.shell.sandbox import Boundary
 from deepcli.features.permissions.files import READS
 from deepcli.features.permissions.places import Places, real, within
 from deepcli.features.permissions.rulebook import RuleBook

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from deepcli.backends.sandbox_git import git_folders
+from deepcli.backends.shell.git import git_folders
 from deepcli.paths import config_dir
 
 RUNS_LATER = (".git", ".deep/config.toml", ".claude", ".mcp.json")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from deepcli.backends.sandbox import Boundary, Sandbox
-from deepcli.backends.sandbox_linux import Bubblewrap
-from deepcli.backends.sandbox_macos import Seatbelt
+from deepcli.backends.shell.linux import Bubblewrap
+from deepcli.backends.shell.macos import Seatbelt
+from deepcli.backends.shell.sandbox import Boundary, Sandbox
 from deepcli.effects import Effect
 from deepcli.errors import UsageError
 from deepcli.events import Mode

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from deepcli.backends.sandbox_git import is_tracked
+from deepcli.backends.shell.git import is_tracked
 from deepcli.features.permissions import git
 from deepcli.features.permissions.arguments import Arguments, split
 from deepcli.features.permissions.places import real, within

@@ -2,8 +2,8 @@
 
 import re
 
-from deepcli.backends.sandbox import HIDDEN_NOTICE
 from deepcli.backends.shell import Completed
+from deepcli.backends.shell.sandbox import HIDDEN_NOTICE
 from deepcli.text import plain
 
 _CAUSES = {

@@ -37,7 +37,7 @@ class Driver:
 
     def show_state(self) -> None:
         """A command may have changed any of this without an event."""
-        from deepcli.app.long import context_used
+        from deepcli.app.limits import context_used
 
         session, status = self.session, self._view.status
         status.mode, status.model = session.policy.mode, session.model_name

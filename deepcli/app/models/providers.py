@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from deepcli.app.config import Config
-from deepcli.app.keys import find_key, has_key
+from deepcli.app.models.keys import find_key, has_key
 
 SUBSCRIPTION = "openai-codex"
 CLAUDE_FAMILY = {"sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6", "haiku": "claude-haiku-5-5"}

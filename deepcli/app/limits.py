@@ -68,7 +68,7 @@ class _SendNothing(AbstractCapability[DeepAgentDeps]):
         raise _NotSent
 
 
-def long_options(config: Config) -> dict[str, Any]:
+def limit_options(config: Config) -> dict[str, Any]:
     return {
         "max_turns": config.max_turns,
         "context_manager_max_tokens": window_size(config),

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from deepcli.backends.sandbox import Sandbox
-from deepcli.backends.shell_process import Launch, Process, Wardens
+from deepcli.backends.shell.process import Launch, Process, Wardens
+from deepcli.backends.shell.sandbox import Sandbox
 from deepcli.effects import Confinement
 
 OnOutput = Callable[[str], None]

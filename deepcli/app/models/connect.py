@@ -10,12 +10,12 @@ from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
-from deepcli.app.batching import batching_client
 from deepcli.app.config import Config
-from deepcli.app.keys import stored_key
 from deepcli.app.models import LOCAL_WINDOW, base_url_of
-from deepcli.app.providers import SERVICES, SUBSCRIPTION, key_for, provider_of, variables_of
-from deepcli.app.quick import remembering
+from deepcli.app.models.batching import batching_client
+from deepcli.app.models.keys import stored_key
+from deepcli.app.models.providers import SERVICES, SUBSCRIPTION, key_for, provider_of, variables_of
+from deepcli.app.models.quick import remembering
 from deepcli.errors import UsageError
 from deepcli.text import did_you_mean
 
@@ -60,7 +60,7 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
         hint = did_you_mean(prefix, [*config.providers, *SERVICES, "openai-chat", "ollama", "local"])
         raise UsageError(f"Unknown provider {prefix}.{hint} Add your own under [providers.{prefix}].") from None
     if prefix == SUBSCRIPTION:
-        from deepcli.app.subscription import subscription_provider
+        from deepcli.app.models.subscription import subscription_provider
 
         return subscription_provider()
     variables = variables_of(provider := provider_of(prefix), config)
@@ -77,7 +77,7 @@ def _provider(prefix: str, config: Config) -> Provider[Any]:
 
 
 def _direct(provider: Provider[Any], http_client: Any) -> Any:
-    from deepcli.app.openai_client import DirectOpenAI
+    from deepcli.app.models.openai_client import DirectOpenAI
 
     client = provider.client
     return DirectOpenAI(api_key=client.api_key, base_url=client.base_url, http_client=http_client, max_retries=0)
@@ -90,7 +90,7 @@ def _self_hosted(prefix: str, model: str, config: Config) -> Model:
     from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    from deepcli.app.llama import LocalModel
+    from deepcli.app.models.llama import LocalModel
 
     # Many open models' chat templates refuse any system message but a single first one.
     profile = OpenAIModelProfile(openai_chat_supports_multiple_system_messages=False)

@@ -6,8 +6,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from deepcli.backends.sandbox import Boundary, Sandbox
-from deepcli.backends.shell_process import Launch
+from deepcli.backends.shell.process import Launch
+from deepcli.backends.shell.sandbox import Boundary, Sandbox
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _BASE = """(version 1)

@@ -19,7 +19,7 @@ KILLED = 137
 PIPE_BYTES = 1 << 20
 MAX_IDLE = 4
 BARE_PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-WARDEN = Path(__file__).resolve().with_name("shell_warden.py")
+WARDEN = Path(__file__).resolve().with_name("warden.py")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Launch:
 
 
 class Warden:
-    """A running `shell_warden`."""
+    """A running `warden`."""
 
     def __init__(self, launch: Launch) -> None:
         self._serves = launch.within, launch.version

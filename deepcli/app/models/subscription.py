@@ -15,8 +15,8 @@ from pydantic_ai.providers.openai_codex import (
     OpenAICodexProvider,
 )
 
-from deepcli.app.keys import has_key, store_key, stored_key
-from deepcli.app.providers import SUBSCRIPTION
+from deepcli.app.models.keys import has_key, store_key, stored_key
+from deepcli.app.models.providers import SUBSCRIPTION
 from deepcli.errors import DeepError, UsageError
 
 _SIGN_IN = f"You are not signed in to {SUBSCRIPTION}. Run `deep login {SUBSCRIPTION}`."

@@ -1,7 +1,7 @@
 """A small program that enters the sandbox's network as `nsenter` does, and fixes some symbolic links in place.
 
 A mount point cannot be removed or replaced. bubblewrap follows a link when it mounts, but keeps the mounts that it
-finds, so each link is mounted on itself first. It runs as a script: `sandbox_links.py PID LINK... -- COMMAND...`.
+finds, so each link is mounted on itself first. It runs as a script: `links.py PID LINK... -- COMMAND...`.
 """
 
 import ctypes

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from deepcli.app.config import Config
-from deepcli.app.providers import ALIASES, CLAUDE_FAMILY, SERVICES, SUBSCRIPTION, has_key_for, provider_of, variables_of
+from deepcli.app.models.providers import (
+    ALIASES,
+    CLAUDE_FAMILY,
+    SERVICES,
+    SUBSCRIPTION,
+    has_key_for,
+    provider_of,
+    variables_of,
+)
 from deepcli.errors import UsageError
 
 if TYPE_CHECKING:
@@ -56,7 +64,7 @@ def _is_claude(name: str) -> bool:
 
 def resolve_model(name: str, config: Config) -> "Model":
     """The model for `name`. A missing key or package is a `UsageError` that says how to get it."""
-    from deepcli.app.connect import connect
+    from deepcli.app.models.connect import connect
 
     return connect(full_name(name, config), config)
 

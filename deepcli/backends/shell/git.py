@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from deepcli.backends.sandbox import Boundary
+from deepcli.backends.shell.sandbox import Boundary
 
 _ASSUME_UNCHANGED = 0x80
 _NAME_LENGTH = 0x0FFF

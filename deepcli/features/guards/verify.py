@@ -18,7 +18,7 @@ from pydantic_graph import End
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Checked, Event, FilesChanged, Notice
-from deepcli.features.checks import detect_check, find_check
+from deepcli.features.guards.checks import detect_check, find_check
 from deepcli.features.listening import changed_paths, listening
 from deepcli.features.nudge import nudge
 from deepcli.features.permissions import Policy

@@ -27,7 +27,7 @@ from pydantic_ai.models import Model, ModelRequestContext, infer_model
 
 from deepcli.deps import DeepAgentDeps
 from deepcli.events import Notice, Retrying
-from deepcli.features.replies import fault_in, mend_characters, without_images
+from deepcli.features.faults.replies import fault_in, mend_characters, without_images
 from deepcli.text import shorten
 
 Context = RunContext[DeepAgentDeps]

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import platformdirs
 
-from deepcli.backends.shell_process import Launch
+from deepcli.backends.shell.process import Launch
 
 HIDDEN_NOTICE = "# Hidden by deep's sandbox"
 """What a command finds in a secret file."""

@@ -15,9 +15,9 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 
-from deepcli.backends.sandbox import HIDDEN_NOTICE, Boundary, Sandbox
-from deepcli.backends.sandbox_git import GitView, git_folders
-from deepcli.backends.shell_process import BARE_PYTHON, WARDEN, Launch
+from deepcli.backends.shell.git import GitView, git_folders
+from deepcli.backends.shell.process import BARE_PYTHON, WARDEN, Launch
+from deepcli.backends.shell.sandbox import HIDDEN_NOTICE, Boundary, Sandbox
 
 MAX_MOUNTS = 2000
 _TMP, _RUN = Path("/tmp"), Path("/run")
@@ -51,7 +51,7 @@ class _Home:
     def enter(self, fixed_links: Sequence[Path] = ()) -> tuple[str, ...]:
         """The start of a command line that runs the rest in this network."""
         if fixed_links:
-            return (*BARE_PYTHON, str(WARDEN.with_name("sandbox_links.py")), self.pid, *map(str, fixed_links), "--")
+            return (*BARE_PYTHON, str(WARDEN.with_name("links.py")), self.pid, *map(str, fixed_links), "--")
         return (self._nsenter, "--target", self.pid, "--user", "--net", "--preserve-credentials")
 
     def close(self) -> str:
