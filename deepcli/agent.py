@@ -156,7 +156,7 @@ def _request_path(options: Options) -> Capabilities:
 
 def _is_ours(capability: object) -> TypeGuard[Feature]:
     """Other capabilities may count on being pydantic-ai's direct children, so they are left as they are."""
-    return type(capability).__module__.startswith("deepcli.features.")
+    return type(capability) is Caching or type(capability).__module__.startswith("deepcli.features.")
 
 
 def _defers(options: Options) -> bool:

@@ -9,7 +9,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import AbstractToolset, CombinedToolset, FunctionToolset, RunContext, Tool
+from pydantic_ai import AbstractToolset, CombinedToolset, FunctionToolset, RunContext, Tool, ToolsetTool
 from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, WrapperCapability
 
 from deepcli.deps import DeepAgentDeps
@@ -42,6 +42,20 @@ class Fused(WrapperCapability[DeepAgentDeps]):
         return bound
 
 
+class _Tools(FunctionToolset[DeepAgentDeps]):
+    """Listed once a run, not once a step: whether one of our tools is offered does not change within a run."""
+
+    _listed: dict[str, ToolsetTool[DeepAgentDeps]] | None = None
+
+    async def for_run(self, ctx: RunContext[DeepAgentDeps]) -> "_Tools":
+        return copy(self)
+
+    async def get_tools(self, ctx: RunContext[DeepAgentDeps]) -> dict[str, ToolsetTool[DeepAgentDeps]]:
+        if self._listed is None:
+            self._listed = await super().get_tools(ctx)
+        return dict(self._listed)
+
+
 def fuse(features: Iterable[Feature]) -> Fused:
     """A deferred feature must be only tools: they go on the `Shelf`."""
     features = list(features)
@@ -57,7 +71,7 @@ def fuse(features: Iterable[Feature]) -> Fused:
             tools += [_shelved(tool, feature) if feature.defer_loading else tool for tool in toolset.tools.values()]
         elif toolset is not None:
             others.append(toolset)
-    merged = FunctionToolset(tools, id="deep")
+    merged = _Tools(tools, id="deep")
     return Fused(CombinedCapability(always), CombinedToolset([merged, *others]) if others else merged)
 
 
