@@ -12,6 +12,7 @@ import select
 import signal
 import socket
 import stat
+import subprocess
 import sys
 import time
 from collections.abc import Generator
@@ -72,11 +73,11 @@ class Warden:
         return True
 
     def spawn(self, argv: list[str], cwd: str, env: dict[str, str], output: int) -> None:
-        os.chdir(cwd)
-        streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
-        streams += [(os.POSIX_SPAWN_DUP2, output, stream) for stream in (1, 2)]
-        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-        self.leader = os.posix_spawn(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
+        """Not `os.posix_spawn`, which cannot start a session in portable builds of Python, such as conda's."""
+        process = subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+        self.leader, process.returncode = process.pid, 0  # `anyone_left` reaps it, and `Popen` must not
 
     def report(self, *, left_running: bool) -> None:
         self.line.sendall(json.dumps([self.exit_code, left_running]).encode())
