@@ -4,7 +4,6 @@ import json
 import os
 import re
 import select
-import stat
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,7 +18,7 @@ from deepcli.ui.headless import OutputFormat, Printer, run_once
 
 app = typer.Typer()
 MAX_PIPED_BYTES = 10_000_000
-_PIPE_PATIENCE = 1.0
+_PIPE_PATIENCE = 5
 """Seconds that a pipe may stay silent before a run that has a prompt starts without it."""
 
 
@@ -50,7 +49,7 @@ def run(
     try:
         config = flags.load_config()
         schema = read_schema(flags.cwd / json_schema) if json_schema else None
-        task = _with_piped_input(" ".join(prompt or ()), printer)
+        task = _with_piped_input(prompt or [], printer)
         resume = flags.conversation_id(config)
         code = run_once(config, task, printer, files=flags.files, resume=resume, schema=schema)
     except DeepError as error:
@@ -58,14 +57,18 @@ def run(
     raise typer.Exit(code)
 
 
-def _with_piped_input(prompt: str, printer: Printer) -> str:
-    prompt = "" if prompt == "-" else prompt
+def _with_piped_input(words: list[str], printer: Printer) -> str:
+    insists = words[-1:] in ([], ["-"])
+    prompt = " ".join(words[:-1] if insists else words)
     piped = b""
     if sys.stdin and not sys.stdin.isatty():
-        if not prompt or select.select([sys.stdin], [], [], _PIPE_PATIENCE)[0]:
+        if insists or not prompt or select.select([sys.stdin], [], [], _PIPE_PATIENCE)[0]:
             piped = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
-        elif stat.S_ISFIFO(os.fstat(0).st_mode):
-            printer.warn("Standard input was silent, so it was not read. To wait for it, give `-` as the prompt.")
+        else:
+            printer.warn(
+                f"Standard input was silent for {_PIPE_PATIENCE} s, so it is left out. "
+                "To wait for it, give `-` after the prompt. To start at once, add `</dev/null`."
+            )
     if len(piped) > MAX_PIPED_BYTES:
         raise UsageError("The piped input is over 10 MB. Save it to a file, and name that in the prompt.")
     if not (task := f"{decode(os.fsencode(prompt))}\n\n{decode(piped)}".strip()):

@@ -68,6 +68,17 @@ def test_wrong_usage_is_named_in_json_too(project, args, cause):
     assert cause in ran.err and cause in ran.json["result"] and ran.json["is_error"]
 
 
+@pytest.mark.parametrize(("words", "insists"), [(["the-wish"], False), (["the-wish", "-"], True)])
+def test_a_silent_pipe_is_left_out_with_a_warning_unless_a_dash_insists(project, words, insists):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with project.serving() as server, subprocess.Popen([DEEP, "run", "-m", MODEL, *words], **pipes) as process:
+        if insists:
+            process.communicate("the-pipe", timeout=60)
+        else:
+            assert "silent" in process.stderr.readline() and process.wait(60) == 0
+    assert server.requests[0].history[-1]["content"] == ("the-wish\n\nthe-pipe" if insists else "the-wish")
+
+
 def test_the_interactive_command_wants_a_terminal(project):
     assert "deep demo" in project.deep(code=2).err
     assert "deep run" in project.deep("-m", MODEL, "Fix it", code=2).err

@@ -9,6 +9,7 @@ imports, are loaded behind it.
 """
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,4 +32,8 @@ def run_prompt_first(cwd: Path, prepare: Callable[[], Opening], prompt: str | No
     async def run() -> int:
         return await Repl(cwd).run(prepare, prompt, files)
 
-    return asyncio.run(run())
+    code = asyncio.run(run())
+    if not os.isatty(1):  # it has hung up. Python would fail to flush it at exit, and make the code 120
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    return code
