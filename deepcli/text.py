@@ -48,3 +48,7 @@ def dollars(microcents: int | None) -> str:
     if microcents is None:
         return "$?"
     return f"${microcents / 1e6:.{4 if 0 < microcents < 10_000 else 2}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

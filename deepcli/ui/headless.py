@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from deepcli import events
 from deepcli.app.config import Config
 from deepcli.errors import DeepError, UsageError
-from deepcli.text import dollars, plain
+from deepcli.text import counted, dollars, plain
 
 if TYPE_CHECKING:
     from deepcli.app.session import Session
@@ -53,7 +53,7 @@ class Printer:
         elif not result.is_error:
             self._print(plain(result.result))
         if result.num_turns:
-            files = f"{len(result.files_changed)} files changed, " if result.files_changed else ""
+            files = f"{counted(len(result.files_changed), 'file')} changed, " if result.files_changed else ""
             self._progress(result, f"{files}{dollars(result.cost_microcents)}, {result.duration_ms / 1000:.1f} s")
         return result.exit_code
 

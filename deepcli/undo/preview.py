@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from deepcli.errors import DeepError
-from deepcli.text import spelled_out
+from deepcli.text import counted, spelled_out
 from deepcli.undo import limits
 from deepcli.undo.nodes import Change
 from deepcli.undo.points import Point
@@ -107,10 +107,6 @@ def point_line(point: Point) -> str:
 def listed(paths: Collection[str], most: int = 10) -> str:
     names = ", ".join(shown(path) for path in sorted(paths)[:most])
     return names if len(paths) <= most else f"{names} and {len(paths) - most:,} more"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def shown(path: str) -> str:

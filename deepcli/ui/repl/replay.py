@@ -9,8 +9,7 @@ from typing import Any
 from deepcli import events
 from deepcli.effects import effect_of
 from deepcli.log import Conversation, Entry
-from deepcli.text import shorten
-from deepcli.ui.repl.lines import counted
+from deepcli.text import counted, shorten
 from deepcli.ui.repl.transcript import Transcript
 
 _TURNS, _REPLIES_A_TURN = 3, 10

@@ -9,8 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 
 from deepcli.errors import DeepError
+from deepcli.text import counted
 from deepcli.ui.repl.draw.diffs import line_counts as draw_counts
-from deepcli.ui.repl.lines import BAD, BOLD, DIM, GOOD, WARNING, Line, counted
+from deepcli.ui.repl.lines import BAD, BOLD, DIM, GOOD, WARNING, Line
 from deepcli.ui.screens.changes import show_change, show_nothing
 from deepcli.ui.screens.widgets import Menu, Note, Pager, View, key_help
 from deepcli.undo import Choices, Timeline

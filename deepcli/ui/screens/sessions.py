@@ -12,8 +12,8 @@ from textual.widgets import Input
 
 from deepcli.app.export import transcript
 from deepcli.log import Conversation
-from deepcli.text import shorten
-from deepcli.ui.repl.lines import ACCENT, DIM, Line, counted, one_line
+from deepcli.text import counted, shorten
+from deepcli.ui.repl.lines import ACCENT, DIM, Line, one_line
 from deepcli.ui.repl.markdown import render_markdown
 from deepcli.ui.screens.changes import show_nothing
 from deepcli.ui.screens.widgets import Menu, Pager, View, key_help

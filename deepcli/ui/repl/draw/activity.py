@@ -4,8 +4,9 @@ import math
 import time
 
 from deepcli.events import CallDelta, Retrying
+from deepcli.text import counted
 from deepcli.ui.repl.draw.calls import verb_for
-from deepcli.ui.repl.lines import ACCENT, DIM, DOT, Line, counted
+from deepcli.ui.repl.lines import ACCENT, DIM, DOT, Line
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _LONG_CALL = 300

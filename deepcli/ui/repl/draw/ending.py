@@ -1,9 +1,9 @@
 """The line that ends a turn."""
 
 from deepcli.events import Result
-from deepcli.text import dollars
+from deepcli.text import counted, dollars
 from deepcli.ui.repl.draw.diffs import line_counts
-from deepcli.ui.repl.lines import BAD, DIM, DOT, GOOD, WARNING, Line, counted, duration, paragraph, wrap
+from deepcli.ui.repl.lines import BAD, DIM, DOT, GOOD, WARNING, Line, duration, paragraph, wrap
 
 
 def draw_ending(result: Result, width: int) -> list[Line]:

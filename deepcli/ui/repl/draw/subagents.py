@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, clip, counted, duration, one_line
+from deepcli.text import counted
+from deepcli.ui.repl.lines import ACCENT, BOLD, DIM, Line, clip, duration, one_line
 
 _MOST_ROWS = 10
 

@@ -15,7 +15,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import History
 
 from deepcli.paths import data_dir
-from deepcli.ui.repl.lines import counted
+from deepcli.text import counted
 
 _FOLD_LINES, _FOLD_CHARACTERS = 10, 1_000
 _LONGEST_UNFOLDED = 10_000
