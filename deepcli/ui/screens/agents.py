@@ -8,7 +8,7 @@ from textual.containers import Container
 
 from deepcli.features.subagents.records import SubagentRun, subagent_runs
 from deepcli.ledger import Charge, Totals, totals_by
-from deepcli.text import dollars, shorten
+from deepcli.text import counted, dollars, shorten
 from deepcli.ui.repl.lines import (
     ACCENT,
     BAD,
@@ -17,7 +17,6 @@ from deepcli.ui.repl.lines import (
     GOOD,
     WARNING,
     Line,
-    counted,
     duration,
     one_line,
     paragraph,

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from deepcli.events import FileEdited, ToolEnded, ToolStarted
-from deepcli.text import plain
+from deepcli.text import counted, plain
 from deepcli.ui.repl.draw.diffs import draw_diff, line_counts
 from deepcli.ui.repl.lines import (
     ACCENT,
@@ -15,7 +15,6 @@ from deepcli.ui.repl.lines import (
     GOOD,
     Line,
     clip,
-    counted,
     duration,
     one_line,
     paragraph,
