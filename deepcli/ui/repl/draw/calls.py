@@ -35,14 +35,14 @@ _VERBS = {
     "execute": "Run",
     "task": "Delegate",
     "load_skill": "Skill",
-    "load_capability": "Load",
+    "load_tools": "Load",
     "remember": "Remember",
     "write_todos": "Todos",
     "exit_plan_mode": "Plan",
     "ask_user": "Ask",
 }
 _ONLY_COUNTED = {"ls": "item", "glob": "file"} | dict.fromkeys(
-    ["read_file", "grep", "load_skill", "load_capability"], "line"
+    ["read_file", "grep", "load_skill", "load_tools"], "line"
 )
 _NO_OUTPUT = "[no output]"
 _EXIT_CODE = re.compile(r"\[exit code (-?\d+)]\s*\Z")
