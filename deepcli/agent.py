@@ -67,10 +67,8 @@ def create_deep_agent(
     """A pydantic-ai agent with todos, file tools, a shell, subagents and skills. `Options` lists the keywords."""
     chosen = cast(Options, {**DEFAULTS, **options})
     passed_on: dict[str, Any] = {key: value for key, value in options.items() if key not in DeepOptions.__annotations__}
-    settings: Any = {
-        "framing_announcement": "never",
-        **(options.get("model_settings") or {}),
-    }  # it would break the cache
+    # pydantic-ai would put its announcement before the instructions in mid-conversation, and so break the cache.
+    settings: Any = {"framing_announcement": "never", **(options.get("model_settings") or {})}
     capabilities = [*_tool_path(chosen), *_features(chosen), *_request_path(chosen)]
     keywords: dict[str, Any] = {"defer_model_check": True, "name": "deep", **passed_on, "model_settings": settings}
     outputs = [output_type, DeferredToolRequests] if _defers(chosen) else output_type

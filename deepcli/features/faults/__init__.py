@@ -1,4 +1,4 @@
-"""Provider faults: what waiting can fix is tried again, visibly, and the rest is put into plain words."""
+"""Provider faults: what waiting or another model can fix is tried again, visibly."""
 
 import asyncio
 import random
@@ -141,16 +141,10 @@ class Faults(AbstractCapability[DeepAgentDeps]):
             await asyncio.sleep(delay)
             return True
         self._failures = 0
-        is_ours = isinstance(error, errors.ModelContextWindowExceededError) or not isinstance(
-            error, errors.ModelAPIError
-        )
-        if self.fallback and not (self._substitute or is_ours):
+        if self.fallback and not self._substitute and _another_model_may_help(error):
             self._substitute = infer_model(self.fallback)
-            ctx.deps.emit(
-                Retrying(
-                    f"{reason_of(error)}. {self._substitute.model_name} takes over", 0, 1, self.backoff.retries + 1
-                )
-            )
+            reason = f"{reason_of(error)}. {self._substitute.model_name} takes over"
+            ctx.deps.emit(Retrying(reason, 0, 1, self.backoff.retries + 1))
             return True
         self._given_up = error
         return False
@@ -160,6 +154,11 @@ def _without_sdk_retries(ctx: Context) -> ModelSettings:
     """They would be unseen, and multiply ours. The setting costs a copy of the client at each request."""
     has_none = getattr(getattr(ctx.model, "client", None), "max_retries", None) == 0
     return {} if has_none or "max_retries" in getattr(ctx.model, "unsupported_settings", ()) else {"max_retries": 0}
+
+
+def _another_model_may_help(error: Exception) -> bool:
+    """An overflow is left to compaction."""
+    return isinstance(error, errors.ModelAPIError) and not isinstance(error, errors.ModelContextWindowExceededError)
 
 
 def _refuses_images(error: Exception) -> bool:
